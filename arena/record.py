@@ -19,6 +19,11 @@ TIMEOUT = "timeout"
 CRASH = "crash"
 OUT_OF_MEMORY = "out of memory"
 
+# How well a side was forecast for the other. It is empty if the forecast was exact, or if none was needed.
+SAMPLED = "sampled"  # from samples, which is weaker than a table where the mix is near even
+LOST = "lost"  # its stand-in lost track of it
+RETIRED = "retired"  # its stand-in raised or broke a rule
+
 SHARED_CURVES = ("average_reward", "regret", "denoised_regret")  # the second seat's are the first's, negated
 CURVES = (*SHARED_CURVES, "exploitability")
 
@@ -60,6 +65,9 @@ class Record:
     lowest_reward: float = nan
     round_length: float = nan  # in steps, on average; NaN for a game without a clock
     seconds: float = 0.0
+    cpu_seconds: tuple[float, float] = (nan, nan)  # in each side's own code, without its stand-in
+    forecasts: tuple[str, str] = ("", "")
+    forecast_notes: tuple[str, str] = ("", "")  # the cause and the remedy, in sentences, where one was not exact
     episodes: tuple[int, int] = (0, 0)
     unconverged: tuple[int, int] = (0, 0)  # plans whose solve did not converge
     events: dict[str, float] = field(default_factory=dict)

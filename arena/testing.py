@@ -36,9 +36,13 @@ def seat(
     streams = streams_of(entry, seed, repetition)
     drawn = draw_game(entry, streams)[0]
     solved = SolvedGame(drawn, solve_game(drawn))
-    side = solved if number == 1 else solved.mirror
     return unplayed_seat(
-        side, frozenset(sees), horizon, streams.generator(f"agent {number}"), validate(Feedback, feedback, "feedback")
+        solved,
+        number,
+        frozenset(sees),
+        horizon,
+        streams.generator(f"agent {number}"),
+        validate(Feedback, feedback, "feedback"),
     )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from arena.cli import authoring, play, results, search, solve
+from arena.cli import authoring, match, results, search, solve, tournament
 
 app = typer.Typer(
     help="Tournaments for agents that learn to play unknown two-player zero-sum stochastic games.",
@@ -33,5 +33,6 @@ def _root(
     pass
 
 
-for name, command in (play.COMMANDS | results.COMMANDS | solve.COMMANDS | search.COMMANDS | authoring.COMMANDS).items():
-    app.command(name)(command)
+for module in (tournament, match, results, solve, search, authoring):
+    for name, command in module.COMMANDS.items():
+        app.command(name)(command)

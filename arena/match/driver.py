@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import index
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class SeatDriver:
 
     agent: Player
     watched: "SeatDriver | None" = None  # whose table it is shown
+    folder: Path | None = None  # for `Seat.folder`
 
     def __init__(
         self,
@@ -85,7 +87,10 @@ class SeatDriver:
     def build(self, horizon: int, seed: int) -> None:
         """Make the agent. `seed` is that of its own stream."""
         shown = self.watched.table if self.watched else self.table
-        seat = seat_at(self.solved, self.factory.sees, horizon, seed, self.table, shown, self.feedback)
+        sees = self.factory.sees
+        seat = seat_at(
+            self.solved, sees, horizon, seed, self.table, shown, self.feedback, number=self.number, folder=self.folder
+        )
         self.heartbeat.seat, self.heartbeat.call = self.number, BUILD
         self.agent = self.factory.build(seat)
         self._turns = [_first_turn(self.agent)]

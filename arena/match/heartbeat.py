@@ -13,6 +13,8 @@ class Heartbeat(Structure):
         ("call", c_int64),  # tells apart the calls within one step
         ("average_reward", c_double),  # the first seat's
         ("regret", c_double),
+        ("first_cpu_seconds", c_double),  # so far, in the first seat's own code
+        ("second_cpu_seconds", c_double),
     )
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class MatchSettings:
     scored: tuple[bool, bool] = (True, True)  # whose exploitability and metrics are measured
     metrics: Mapping[str, Metric] = field(default_factory=dict)  # by key
     feedback: tuple[Feedback, Feedback] = ("full", "full")
+    folders: tuple[Path | None, Path | None] = (None, None)  # for each side's own files; None if they are not kept
 
 
 class Match:
@@ -158,7 +160,9 @@ class Match:
         else:
             layout = self.solved.layout(number, feedback)
             history, restriction = restricted_history(layout, self._steps, means.shape, feedback)
-        return SeatDriver(number, factory, solved, history, feedback, self.heartbeat), restriction
+        driver = SeatDriver(number, factory, solved, history, feedback, self.heartbeat)
+        driver.folder = self.settings.folders[number - 1]
+        return driver, restriction
 
     @contextmanager
     def _running(self) -> Iterator[None]:

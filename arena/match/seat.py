@@ -1,7 +1,12 @@
 """All that an agent is told."""
 
+import shutil
+import tempfile
+import weakref
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -48,6 +53,7 @@ class Step(NamedTuple):
 class Seat:
     """A game as one side knows it. That side is always the row player and the maximiser. Arrays are read-only."""
 
+    number: int  # 1 or 2. States are not mirrored
     n_states: int
     n_actions: int
     n_opponent_actions: int  # 1 under the feedback "uninformed"
@@ -70,6 +76,7 @@ class Seat:
     _opponent_policy: Floats | None = field(repr=False)
     _game: Game | None = field(repr=False)
     _solution: Solution | None = field(repr=False)
+    _folder: Path | None = field(repr=False)  # without one, `folder` is thrown away with the seat
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy's arrays are read-only too."""
@@ -82,6 +89,19 @@ class Seat:
     def rng(self) -> np.random.Generator:
         """The agent's own random numbers."""
         return generator(self._seed) if isinstance(self._seed, int) else self._seed
+
+    @cached_property
+    def folder(self) -> Path:
+        """A folder for this instance's own files. It is made, empty, on first use."""
+        if self._folder is None:
+            temporary = tempfile.mkdtemp(prefix="arena-")
+            weakref.finalize(self, shutil.rmtree, temporary, ignore_errors=True)
+            return Path(temporary)
+        # An earlier attempt at the same match keeps its files, and must not pass them on.
+        places = (self._folder / f"attempt-{attempt}" for attempt in count(1))
+        place = next(place for place in places if not place.exists())
+        place.mkdir(parents=True)
+        return place
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -147,11 +167,16 @@ def seat_at(
     table: Floats,
     other_table: Floats,
     feedback: Feedback = "full",
+    *,
+    number: int = 1,
+    folder: Path | None = None,
 ) -> Seat:
     """The seat of a game's row player, holding no more than the agent may see."""
     game, informed, feedback = solved.game, "model" in sees, feedback_for(sees, feedback)
     opponent_legal = frozen(np.ones((game.n_states, 1), np.bool_)) if feedback == "uninformed" else game.opponent_legal
     return Seat(
+        number=number,
+        _folder=folder,
         n_states=game.n_states,
         n_actions=game.n_actions,
         n_opponent_actions=opponent_legal.shape[1],

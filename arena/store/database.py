@@ -334,8 +334,7 @@ def _encode(key: str, record: Record) -> tuple[str, str, str, int, bytes]:
 
 def _decode(key: str, status: str, summary: str, checksum: int, blob: bytes) -> Record:
     _verify(key, status, summary, checksum, blob)
-    fields = json.loads(summary)
-    fields["episodes"], fields["unconverged"] = tuple(fields["episodes"]), tuple(fields["unconverged"])
+    fields = {name: tuple(value) if type(value) is list else value for name, value in json.loads(summary).items()}
     rows, names = np.frombuffer(blob, "<f8").reshape(fields.pop("shape")), fields.pop("curves", None)
     if not rows.size:
         return Record(status=status, **fields)

@@ -10,6 +10,7 @@ from arena.errors import InputError, suggest
 from arena.record import CURVES, metric_curve
 
 PairingRule = Literal["round-robin", "gauntlet", "self-play"]
+RankingFigure = Literal["worst_regret", "worst_regret_blind", "exploitability", "duality_gap"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class PlayerInfo:
     swept: dict[str, Any] = field(default_factory=dict)  # this entry's value of each parameter that is swept
     latex: str | None = None  # its label in LaTeX, used as written
     fingerprint_parts: dict[str, str] = field(default_factory=dict)  # by what each is a hash of
+    is_repeatable: bool = True  # False if a match of it, played twice, differed from itself
 
     @property
     def history_only(self) -> bool:
@@ -104,11 +106,17 @@ class Manifest:
     pairing_rule: PairingRule = "round-robin"
     feedback: str = "full"
     max_repetitions: int | None = None  # with it, `repetitions` is only the first batch
+    rank_by: RankingFigure | None = None  # as the spec has it
     fingerprint_parts: dict[str, str] = field(default_factory=dict)
 
     @property
     def most_repetitions(self) -> int:
         return self.max_repetitions or self.repetitions
+
+    @property
+    def ranking_figure(self) -> RankingFigure:
+        """What decides the ranks, unless the reader chooses another figure."""
+        return self.rank_by or ("duality_gap" if self.pairing_rule == "self-play" else "worst_regret")
 
     @property
     def ranks_by_duality_gap(self) -> bool:

@@ -30,12 +30,13 @@ from arena.workers.job import GameSource, Job
 
 
 def unplayed_seat(
-    solved: SolvedGame, sees: frozenset[str], horizon: int, rng: np.random.Generator, feedback: Feedback
+    solved: SolvedGame, number: int, sees: frozenset[str], horizon: int, rng: np.random.Generator, feedback: Feedback
 ) -> Seat:
-    """The row player's seat outside any match, with uniform policies on both sides."""
-    return seat_at(
-        solved, sees, horizon, rng, uniform(solved.game.legal), uniform(solved.game.opponent_legal), feedback
-    )
+    """Seat 1 or 2 outside any match, with uniform policies on both sides."""
+    side = solved if number == 1 else solved.mirror
+    table = uniform(side.game.legal)
+    other_table = uniform(side.game.opponent_legal)
+    return seat_at(side, sees, horizon, rng, table, other_table, feedback, number=number)
 
 
 def check_seats(
@@ -56,9 +57,9 @@ def check_seats(
             continue
         with in_play(member):
             own = member.own()
-            for side in [solved] * first + ([solved.mirror] if second else []):
+            for number in [1] * first + [2] * second:
                 seat = unplayed_seat(
-                    side, member.sees, horizon, np.random.default_rng(0), feedback_for(entry.sees, feedback)
+                    solved, number, member.sees, horizon, np.random.default_rng(0), feedback_for(entry.sees, feedback)
                 )
                 with (
                     at(member.label if side is solved else f"{member.label}, in the second seat"),
@@ -115,6 +116,7 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
         horizon=settings.horizon,
         repetitions=settings.repetitions,
         max_repetitions=settings.max_repetitions,
+        rank_by=settings.rank_by,
         seed=settings.seed,
         pairing_rule=settings.pairings,
         feedback=settings.feedback,

@@ -20,7 +20,7 @@ from arena.registry.entries import Entry, plain, resolve
 from arena.registry.notation import as_table, with_settings
 from arena.registry.parameters import match_keys, spelling, validate
 from arena.registry.plugins import Kind, installed
-from arena.store.manifest import PairingRule
+from arena.store.manifest import PairingRule, RankingFigure
 from arena.text import check_extent, parse_toml, read_text, spec_text
 
 
@@ -33,6 +33,7 @@ class Settings:
     pairings: PairingRule = "round-robin"
     feedback: Feedback = "full"
     self_play: bool = False
+    rank_by: RankingFigure | None = None
     checkpoints: Annotated[int, Interval(ge=1, le=MAX_CHECKPOINTS)] = 100
     timeout: Positive = 300.0  # seconds for one call into a plugin
     memory: Positive | None = None  # gigabytes for one worker
