@@ -10,6 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+from typer.testing import CliRunner
+
+from arena.cli.app import app
+from arena.errors import InputError
+from arena.text import printable
 
 ROOT = Path(__file__).parent.parent
 ARENA = [sys.executable, "-m", "arena"]
@@ -20,6 +25,19 @@ def arena_command(*arguments, code=0, **options):
     done = subprocess.run([*ARENA, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options)
     assert done.returncode == code, done.stdout + done.stderr
     return done
+
+
+def arena_here(*arguments, code=0):
+    """The same command in this process, which is far quicker where only its words matter."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), prog_name="arena")
+    found = subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+    if isinstance(done.exception, InputError):
+        found.returncode = 2
+        found.stderr += printable(f"{done.exception}\n", lines=True)
+    elif done.exception and not isinstance(done.exception, SystemExit):
+        raise done.exception
+    assert found.returncode == code, found.stdout + found.stderr
+    return found
 
 
 @contextmanager
@@ -67,10 +85,10 @@ def stored_keys(folder):
 
 
 def assert_same_matches(results, others):
-    """Bit for bit, `seconds` aside."""
+    """Bit for bit, times aside."""
 
     def clean(frame):
-        frame = frame.drop(columns="seconds", errors="ignore").astype(dict.fromkeys(["game", "agent", "opponent"], str))
+        frame = frame.drop(columns=["seconds", "cpu_seconds"], errors="ignore").astype(dict.fromkeys(["game", "agent", "opponent"], str))
         return frame.sort_values([*KEYS, *(["step"] if "step" in frame else [])]).reset_index(drop=True)
 
     for table in ("matches", "curves"):

@@ -81,10 +81,12 @@ def stopping_with(farewell: str) -> Iterator[None]:
         say(farewell)
         os._exit(Exit.INTERRUPTED)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     except KeyboardInterrupt:
         say(farewell)
         raise typer.Exit(Exit.INTERRUPTED) from None
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -62,7 +62,7 @@ def check_seats(
                     solved, number, member.sees, horizon, np.random.default_rng(0), feedback_for(entry.sees, feedback)
                 )
                 with (
-                    at(member.label if side is solved else f"{member.label}, in the second seat"),
+                    at(member.label if number == 1 else f"{member.label}, in the second seat"),
                     refusing("its check"),
                 ):
                     own.plugin.target.check(seat, own.arguments())
