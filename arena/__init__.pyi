@@ -17,11 +17,11 @@ from .compiled.kernel import unchecked as unchecked
 from .errors import InputError as InputError
 from .errors import suggest as suggest
 from .game.files import read_game as read_game
+from .game.markers import END as END
+from .game.markers import RESTART as RESTART
 from .game.model import Game as Game
-from .game.rules import END as END
-from .game.rules import RESTART as RESTART
-from .game.rules import Transition as Transition
 from .game.rules import game_from_rules as game_from_rules
+from .game.walk import Transition as Transition
 from .learning.clock import Clock as Clock
 from .learning.optimism import Optimist as Optimist
 from .learning.posterior import Posterior as Posterior

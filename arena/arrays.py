@@ -30,6 +30,11 @@ def joint_legal(legal: Mask, opponent_legal: Mask) -> Mask:
     return legal[:, :, None] & opponent_legal[:, None, :]
 
 
+def uniform(legal: Mask) -> Floats:
+    """A policy that is uniform over the legal actions."""
+    return np.asarray(legal / legal.sum(axis=1, keepdims=True))
+
+
 class Rows(NamedTuple):
     """A table [s, a, b, s'] in compressed sparse rows, which kernels can take.
 

@@ -5,6 +5,10 @@ from arena.errors import InputError
 MAX_JOINT_ACTIONS = 20_000_000  # states x actions x opponent actions
 MAX_TRANSITIONS = 50_000_000  # non-zero probabilities
 MAX_ACTIONS = 1_000
+MAX_RULE_STATES = 2_000_000  # each is a Python object while the rules are explored
+MAX_SAMPLED_STATES = 200_000
+MAX_SAMPLES = 10**9  # calls of a simulator, over all states and joint actions
+MAX_STOPPING_DEADLINE = 100_000  # that a game without a clock is given
 MAX_TABLE_BYTES = 4 * 2**30  # one agent's tables, or one dense table
 MAX_HORIZON = 10**12
 MAX_CHECKPOINTS = 10_000

@@ -8,14 +8,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from arena.arrays import Floats, Mask, Rows, rows_from_entries
+from arena.arrays import Floats, Mask, Rows, frozen, joint_legal, rows_from_entries
 from arena.errors import InputError
-from arena.game.rounds import BaseGame, merge_outcomes
-from arena.limits import MAX_HORIZON, check_game_size
+from arena.game.rounds import BaseGame, merge_outcomes, paid_range
+from arena.limits import MAX_HORIZON, check_game_size, check_memory
 
 SUM_TOLERANCE = 1e-6  # admits single precision; rows are then rescaled to sum to 1
 LARGEST_REWARD = 1e100  # squares of regret totals must stay finite
 END_STATE = -1  # the next state of a transition that ends the round
+REWARD = "the reward"
+
+_ON_INFINITY = (
+    ". To forbid an action, it must pay -inf against every reply if it is the first player's, or inf if the second's"
+)
 
 Noise = float | Literal["bernoulli"]
 Place = Callable[[int], str]  # names a row (s, a, b) in a message
@@ -92,8 +97,49 @@ def payoff_table(table: Floats, playable: Mask, name: str, place: Place) -> Floa
     table[~playable] = 0.0
     if (bad := ~(np.abs(table) <= LARGEST_REWARD)).any():
         row = int(np.argmax(bad))
-        raise InputError(f"{place(row)}: {name} is {table.flat[row]}; it must be a number within ±{LARGEST_REWARD}")
+        hint = _ON_INFINITY if name == REWARD and np.isinf(table.flat[row]) else ""
+        raise InputError(
+            f"{place(row)}: {name} is {table.flat[row]}; it must be a number within ±{LARGEST_REWARD}{hint}"
+        )
     return table
+
+
+def without_forbidden(rewards: Floats, legal: Mask, opponent_legal: Mask, place: Place) -> tuple[Mask, Mask]:
+    """The legal actions, less the first player's that always pay −inf, and the second's that always pay +inf."""
+    if np.isfinite(rewards).all():
+        return legal, opponent_legal
+    playable = joint_legal(legal, opponent_legal)
+    finite = playable & np.isfinite(rewards)
+    lowest = playable & (rewards == -np.inf)
+    highest = playable & (rewards == np.inf)
+    rows = lowest.any(axis=2) & ~finite.any(axis=2)
+    columns = highest.any(axis=1) & ~finite.any(axis=1)
+    # Where a forbidden row meets a forbidden column, the entry may be either infinity, or their sum.
+    ignored = ~playable | joint_legal(rows, columns)
+    legal = legal & ~(rows & (lowest | ignored).all(axis=2))
+    opponent_legal = opponent_legal & ~(columns & (highest | ignored).all(axis=1))
+    if not (alive := legal.any(axis=1) & opponent_legal.any(axis=1)).all():
+        state = int(alive.argmin())
+        row = state * playable[0].size + int(playable[state].argmax())
+        raise InputError(f"{place(row)}: the reward is infinite, which leaves a player no legal action in this state")
+    return legal, opponent_legal
+
+
+def feature_table(values: ArrayLike | None, playable: Mask, name: str, place: Place) -> Floats | None:
+    """A vector for each entry of `playable`, which is finite where that is true, and zero elsewhere."""
+    if values is None:
+        return None
+    if isinstance(values, np.ndarray):
+        check_memory(8 * values.size, name)
+    table = numbers(values, name)
+    if table.shape[:-1] != playable.shape or not table.size:
+        wanted = ", ".join(map(str, playable.shape))
+        raise InputError(f"{name} must have shape ({wanted}, the number of features), not {table.shape}")
+    table[~playable] = 0.0
+    if not (finite := np.isfinite(table)).all():
+        row, k = divmod(int(finite.argmin()), table.shape[-1])
+        raise InputError(f"{place(row)}: {name}[{k}] is {table.flat[row * table.shape[-1] + k]}, but must be finite")
+    return frozen(table)
 
 
 def start_distribution(start: ArrayLike, n_states: int) -> Floats:
@@ -141,18 +187,21 @@ def noise(given: Any) -> Noise | None:
     return float(given) or None
 
 
-def declared_range(given: ArrayLike, paid: tuple[float, float], ends: bool) -> tuple[float, float]:
-    """A declared range of rewards that holds all that are `paid`. If the game `ends`, it is widened to hold 0."""
+def declared_range(given: ArrayLike | None, base: BaseGame) -> tuple[float, float] | None:
+    """A declared range of rewards that holds all that are paid. If the game ends, it is widened to hold 0."""
+    if given is None:
+        return None
     bounds = numbers(given, "reward_range")
     if bounds.shape != (2,) or not -LARGEST_REWARD <= bounds[0] <= bounds[1] <= LARGEST_REWARD:
         raise InputError(
-            f"reward_range must be the least and the most that can be paid, as in (0, 1); not {given!r:.40}"
+            f"reward_range must be the least and the most that can be paid, as in [0, 1]; not {given!r:.40}"
         )
     low, high = bounds.tolist()
-    if ends:
+    if base.ends:
         low, high = min(low, 0.0), max(high, 0.0)
-    if paid[0] < low or paid[1] > high:
-        raise InputError(f"reward_range is {low:g} to {high:g}, but the rewards run from {paid[0]!r} to {paid[1]!r}")
+    least, most = paid_range(base)
+    if least < low or most > high:
+        raise InputError(f"reward_range is {low:g} to {high:g}, but the rewards run from {least!r} to {most!r}")
     return low, high
 
 

@@ -1,7 +1,8 @@
 """A two-player zero-sum stochastic game."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from types import MappingProxyType
@@ -12,18 +13,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from arena.arrays import Floats, Ints, Mask, Rows, frozen, joint_legal
 from arena.errors import InputError
-from arena.game import checks, rounds
+from arena.game import checks, endings, rounds
 from arena.game.checks import Noise
+from arena.game.description import Description, Portable
 from arena.game.rounds import BaseGame, Outcomes
 from arena.limits import check_memory
+from arena.record import mirror_event as mirror_event
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+Render = Callable[[Any], str]
+
 # All else follows from these, by `Game._apply_clock`.
 _GIVEN = (
-    *("name", "n_actions", "n_opponent_actions", "paid_range", "discount", "noise", "prior"),
-    *("action_labels", "opponent_action_labels", "_base", "_base_labels", "_given_deadline", "file_details"),
+    *("name", "n_actions", "n_opponent_actions", "discount", "noise", "prior", "file_details"),
+    *("_base", "_description", "_render", "_given_deadline", "_given_range"),
 )
 
 
@@ -43,7 +48,8 @@ class FileDetails(NamedTuple):
 class Game:
     """An immutable, validated game with S states and A x B joint actions.
 
-    rewards         [s, a, b], paid to the first player by the second.
+    rewards         [s, a, b], paid to the first player by the second. An action that always pays −inf is illegal
+                    for the first player, and one that always pays +inf for the second.
     transitions     [s, a, b, s'], dense or SciPy-sparse; or the same with shape (S·A·B, S), in which
                     the row of (s, a, b) is (s·A + a)·B + b.
     start           The first state, or its distribution.
@@ -57,9 +63,12 @@ class Game:
     prior           The Dirichlet weight per successor that the transitions were drawn with.
     events          Named expected counts per [s, a, b], totalled for each match. For the second
                     seat, names that end in `_for` and `_against` change places.
+    state_features  [s, :], and `features` [s, a, b, :]: vectors that agents may read.
+    states          What each state is to its author. `game_from_rules` gives these, and agents may read them.
+    render          Turns one of `states`, or else a state's number, into a few lines of text.
 
-    The attributes describe the game that is played, with its clock. A game with an END and no clock gets
-    its longest play as its deadline when it is first used, so `with_protocol` can still give it another.
+    The attributes describe the game that is played, with its clock. A game with an END and no clock gets a deadline
+    by which play is over when it is first used, so `with_protocol` can still give it another.
     """
 
     name: str
@@ -68,7 +77,6 @@ class Game:
     n_opponent_actions: int
     rewards: Floats  # the means
     reward_range: tuple[float, float]  # of the means
-    paid_range: tuple[float, float]  # as declared, or else of the rewards as they fall
     rows: Rows
     start: Floats
     legal: Mask
@@ -76,17 +84,19 @@ class Game:
     deadline: int | None
     discount: float | None
     round_length: float | None  # the mean number of steps in a round
+    left_out: float  # the most expected steps of play that are cut off by a deadline which Arena chose
     stage: Ints | None  # with a deadline: the steps since the round began. States are in order of stage
     base_state: Ints | None  # with a deadline: the state without its stage
     ended: Mask  # the states after an END, which have one joint action and pay nothing
     noise: Noise | None
     prior: float | None
-    action_labels: tuple[str, ...] | None
-    opponent_action_labels: tuple[str, ...] | None
+    description: Description
     file_details: FileDetails
     _base: BaseGame
-    _base_labels: tuple[str, ...] | None
+    _description: Description  # without the clock
+    _render: Portable[Render] | None
     _given_deadline: int | None
+    _given_range: tuple[float, float] | None
     _events: dict[str, Floats]
 
     def __init__(
@@ -108,12 +118,20 @@ class Game:
         state_labels: Sequence[object] | None = None,
         action_labels: Sequence[object] | None = None,
         opponent_action_labels: Sequence[object] | None = None,
+        state_features: ArrayLike | None = None,
+        features: ArrayLike | None = None,
+        states: Sequence[object] | None = None,
+        render: Render | None = None,
         file_details: FileDetails | None = None,
     ) -> None:
         table = checks.numbers(rewards, "rewards")
         n_states, n_actions, n_opponent_actions = shape = checks.reward_shape(table.shape)
         if prior is not None and not (isinstance(prior, Real) and 0 < prior < np.inf):
             raise InputError(f"prior must be a positive number, not {prior!r}")
+        if render is not None and not callable(render):
+            raise InputError(f"render must be a function from a state to text, not {render!r:.40}")
+        if states is not None and len(states) != n_states:
+            raise InputError(f"states has {len(states)} entries, not {n_states}")
         deadline, discount = checks.clock(deadline, discount)
         self._set(
             name=str(name),
@@ -124,21 +142,25 @@ class Game:
             discount=discount,
             noise=checks.noise(noise),
             prior=None if prior is None else float(prior),
-            _base_labels=checks.labels(state_labels, n_states, "state_labels"),
-            action_labels=checks.labels(action_labels, n_actions, "action_labels"),
-            opponent_action_labels=checks.labels(opponent_action_labels, n_opponent_actions, "opponent_action_labels"),
+            _render=None if render is None else Portable(render, "render"),
         )
+        state_names = checks.labels(state_labels, n_states, "state_labels")
+        names = checks.labels(action_labels, n_actions, "action_labels")
+        opponent_names = checks.labels(opponent_action_labels, n_opponent_actions, "opponent_action_labels")
+
+        def state_place(state: int) -> str:
+            return f"state {_label(state_names, state)}"
 
         def place(row: int) -> str:
             s, a, b = map(int, np.unravel_index(row, shape))
-            state = _label(self._base_labels, s)
-            return f"state {state}, actions ({self.action_label(a)}, {self.opponent_action_label(b)})"
+            return f"{state_place(s)}, actions ({_label(names, a)}, {_label(opponent_names, b)})"
 
         start = checks.start_distribution(start, n_states)
         legal = checks.mask(legal, (n_states, n_actions), "legal")
         opponent_legal = checks.mask(opponent_legal, (n_states, n_opponent_actions), "opponent_legal")
+        legal, opponent_legal = checks.without_forbidden(table, legal, opponent_legal, place)
         playable = joint_legal(legal, opponent_legal)
-        table = checks.payoff_table(table, playable, "the reward", place)
+        table = checks.payoff_table(table, playable, checks.REWARD, place)
         listed = checks.with_endings(checks.list_transitions(transitions, shape), end, shape)
         listed = checks.distributions(listed, playable, place)
         counted = {
@@ -146,25 +168,51 @@ class Game:
             for event, counts in (events or {}).items()
         }
         base = checks.base_game(table, listed, start, legal, opponent_legal, counted)
-        paid = rounds.paid_range(base)
-        self._set(
-            _base=base,
-            paid_range=paid if reward_range is None else checks.declared_range(reward_range, paid, base.ends),
+        every_state = np.ones(n_states, np.bool_)
+        description = Description(
+            n_given_states=n_states,
+            given_labels=state_names,
+            given_states=None if states is None else Portable(tuple(states), "states"),
+            given_state_features=checks.feature_table(state_features, every_state, "state_features", state_place),
+            given_features=checks.feature_table(features, playable, "features", place),
+            action_labels=names,
+            opponent_action_labels=opponent_names,
+            ends=base.ends,
         )
+        self._set(_base=base, _description=description, _given_range=checks.declared_range(reward_range, base))
         if not base.ends or deadline is not None or discount is not None:
             self._apply_clock()
 
     def with_protocol(
-        self, *, deadline: int | None = None, discount: float | None = None, noise: Noise | None = None
+        self,
+        *,
+        deadline: int | None = None,
+        discount: float | None = None,
+        noise: Noise | None = None,
+        reward_range: ArrayLike | None = None,
     ) -> "Game":
-        """The same game with a clock or noise. Each takes the place of the game's own of that name."""
+        """The same game with a clock, noise or a range of rewards. Each takes the place of the game's own."""
         deadline, discount = checks.clock(
             self._given_deadline if deadline is None else deadline, self.discount if discount is None else discount
         )
-        noise = self.noise if noise is None else checks.noise(noise)
-        if (deadline, discount, noise) != (self._given_deadline, self.discount, self.noise):
-            return self._changed(_given_deadline=deadline, discount=discount, noise=noise)
+        protocol = {
+            "_given_deadline": deadline,
+            "discount": discount,
+            "noise": self.noise if noise is None else checks.noise(noise),
+            "_given_range": checks.declared_range(reward_range, self._base) or self._given_range,
+        }
+        if any(vars(self)[name] != value for name, value in protocol.items()):
+            return self._changed(**protocol)
         return self if "rows" in vars(self) else self._apply_clock()
+
+    @cached_property
+    def paid_range(self) -> tuple[float, float]:
+        """The least and the most that can be paid, apart from Gaussian noise."""
+        if self._given_range is not None:
+            return self._given_range
+        if self.noise == "bernoulli" and self._base.rewards.min() >= 0 and self._base.rewards.max() <= 1:
+            return 0.0, 1.0
+        return rounds.paid_range(self._base)
 
     def outcomes(self, as_they_fall: bool) -> Outcomes:
         """What can follow each joint action, with each outcome's own reward if `as_they_fall`."""
@@ -215,6 +263,10 @@ class Game:
         tables = (base.rewards, *base.rows, base.start, base.legal, base.opponent_legal, *base.events.values())
         for array in (*tables, *(base.varying or ())):
             hashed.update(np.ascontiguousarray(array).data)
+        for features in (self._description.given_state_features, self._description.given_features):
+            if features is not None:
+                hashed.update(repr(features.shape).encode())
+                hashed.update(np.ascontiguousarray(features).data)
         return hashed.hexdigest()
 
     def mirror(self) -> "Game":
@@ -222,26 +274,59 @@ class Game:
         low, high = self.paid_range
         return self._changed(
             _base=self._base.mirror(mirror_event),
-            paid_range=(0.0 - high, 0.0 - low),
+            _description=self._description.mirror(),
+            _given_range=(0.0 - high, 0.0 - low),
             file_details=self.file_details.mirror(),
             n_actions=self.n_opponent_actions,
             n_opponent_actions=self.n_actions,
-            action_labels=self.opponent_action_labels,
-            opponent_action_labels=self.action_labels,
         )
 
-    @cached_property
+    def longest_mean_play(self) -> float | None:
+        """A bound on the expected steps before END, whatever the state and the play, if there is a modest one."""
+        return endings.longest_mean(self._base)
+
+    @property
     def state_labels(self) -> tuple[str, ...] | None:
         """Each state's label, or None if the states are only numbered."""
-        if self.stage is None and not self._base.ends:
-            return self._base_labels
-        return tuple(map(self.state_label, range(self.n_states)))
+        return self.description.state_labels
+
+    @property
+    def action_labels(self) -> tuple[str, ...] | None:
+        """The same for the first player's actions."""
+        return self._description.action_labels
+
+    @property
+    def opponent_action_labels(self) -> tuple[str, ...] | None:
+        """The same for the second player's."""
+        return self._description.opponent_action_labels
+
+    @cached_property
+    def states(self) -> tuple[Any, ...] | None:
+        """Each state as the game's rule knows it, without its stage. None for a game from arrays."""
+        return self.description.states()
+
+    @property
+    def state_features(self) -> Floats | None:
+        """[s, :], if the game has them."""
+        return self.description.state_features
+
+    @property
+    def features(self) -> Floats | None:
+        """[s, a, b, :], if the game has them."""
+        return self.description.features
+
+    def board(self, state: int) -> str | None:
+        """The state as a few lines of text, or None if the game has no `render`."""
+        if self._render is None:
+            return None
+        if self.ended[state]:
+            return "END"
+        base_state = state if self.base_state is None else self.base_state[state]
+        return str(self._render.get()(int(base_state) if self.states is None else self.states[state]))
 
     def state_label(self, state: int) -> str:
         """The state's label, or else its number."""
-        if self.stage is None or self.base_state is None:
-            return self._base_label(state)
-        return f"{self._base_label(int(self.base_state[state]))} at stage {self.stage[state]}"
+        return self.description.state_label(state)
 
     def action_label(self, action: int, state: int | None = None) -> str:
         """The label of the first player's action, or else its number. It may depend on the `state`."""
@@ -259,21 +344,19 @@ class Game:
             return None
         return own[state if self.base_state is None else self.base_state[state]]
 
-    def _base_label(self, state: int) -> str:
-        return "END" if self._base.ends and state == len(self._base.start) - 1 else _label(self._base_labels, state)
-
     def _apply_clock(self) -> "Game":
         """Set the attributes of the game that is played."""
         base, deadline, discount = self._base, self._given_deadline, self.discount
         if self.file_details.start_doubt and (base.ends or deadline is not None or discount is not None):
             raise InputError(self.file_details.start_doubt)
+        left_out = 0.0
         if base.ends and deadline is None and discount is None:
-            deadline = rounds.longest_play(base, self._base_label)
+            deadline, left_out = endings.duration(base, self._description.base_label)
         stage = base_state = None
         if deadline is None:
             rows = base.rows if discount is None else rounds.discounted_rows(base, discount)
         else:
-            stage, base_state = rounds.reachable_pairs(base, deadline)
+            stage, base_state = map(frozen, rounds.reachable_pairs(base, deadline))
             rows = rounds.staged_outcomes(base, stage, base_state, False).rows
 
         def staged(table: NDArray[Any]) -> NDArray[Any]:
@@ -292,6 +375,8 @@ class Game:
             opponent_legal=opponent_legal,
             deadline=deadline,
             round_length=1 / (1 - discount) if discount is not None else deadline and float(deadline),
+            left_out=left_out,
+            description=replace(self._description, stage=stage, base_state=base_state),
             stage=stage,
             base_state=base_state,
             ended=staged(ended),
@@ -330,12 +415,6 @@ class Game:
         name = f"{self.name!r}, " if self.name else ""
         n_states = vars(self).get("n_states", len(self._base.start))
         return f"<Game {name}{n_states} states, {self.n_actions}x{self.n_opponent_actions} actions>"
-
-
-def mirror_event(event: str) -> str:
-    """What the second seat calls an event."""
-    stem, _, side = event.rpartition("_")
-    return f"{stem}_{'against' if side == 'for' else 'for'}" if stem and side in ("for", "against") else event
 
 
 def _label(labels: tuple[str, ...] | None, index: int) -> str:

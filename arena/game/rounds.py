@@ -170,7 +170,7 @@ def reachable_pairs(base: BaseGame, deadline: int) -> tuple[Ints, Ints]:
     """The stage and the base state of each pair that play can reach, in order of stage and then of state."""
     _, n_actions, n_opponent_actions = base.rewards.shape
     sizes = np.diff(base.rows.starts[:: n_actions * n_opponent_actions]).astype(np.int64)
-    layers: list[Ints] = []
+    found: list[Ints] = []
     stages: dict[bytes, int] = {}  # once a stage's states repeat, so do all that follow
     n_pairs = n_transitions = 0
 
@@ -184,22 +184,22 @@ def reachable_pairs(base: BaseGame, deadline: int) -> tuple[Ints, Ints]:
             ) from None
 
     check(deadline)
-    for layer in _layers(base):
-        if len(layers) == deadline or stages.setdefault(layer.tobytes(), len(layers)) < len(layers):
+    for layer in layers(base):
+        if len(found) == deadline or stages.setdefault(layer.tobytes(), len(found)) < len(found):
             break
-        n_pairs, n_transitions = n_pairs + len(layer), n_transitions + int(sizes[layers[-1]].sum() if layers else 0)
-        layers.append(layer)
+        n_pairs, n_transitions = n_pairs + len(layer), n_transitions + int(sizes[found[-1]].sum() if found else 0)
+        found.append(layer)
         check()
-    lengths, states = np.array([len(layer) for layer in layers]), np.concatenate(layers)
-    if (left := deadline - len(layers)) > 0:
+    lengths, states = np.array([len(layer) for layer in found]), np.concatenate(found)
+    if (left := deadline - len(found)) > 0:
         first = stages[layer.tobytes()]
-        cycle, later = np.concatenate(layers[first:]), np.resize(lengths[first:], left)
+        cycle, later = np.concatenate(found[first:]), np.resize(lengths[first:], left)
         check(int(later.sum()), int(later.sum()) // len(cycle) * int(sizes[cycle].sum()))
         lengths, states = np.append(lengths, later), np.append(states, np.resize(cycle, later.sum()))
     return np.repeat(np.arange(deadline), lengths), states
 
 
-def _layers(base: BaseGame) -> Iterator[Ints]:
+def layers(base: BaseGame) -> Iterator[Ints]:
     """The states that play can be in at each stage, without end."""
     by_state = base.rows._replace(starts=base.rows.starts[:: base.rewards[0].size])
     layer = np.flatnonzero(base.start)
@@ -225,27 +225,6 @@ def state_graph(rows: Rows, n_states: int) -> "csr_array[np.float64]":
 
     sources = rows.owners() // ((len(rows.starts) - 1) // n_states)
     return csr_array((rows.weights, (sources.astype(np.int32), rows.states.astype(np.int32))), shape=(n_states,) * 2)
-
-
-def longest_play(base: BaseGame, label: Callable[[int], str]) -> int:
-    """The most steps before an END. A game in which END can be put off for ever is refused."""
-    from scipy.sparse.csgraph import connected_components
-
-    ended, graph = len(base.start) - 1, state_graph(base.rows, len(base.start))
-    components = connected_components(graph, connection="strong")[1]
-    recurs = (np.bincount(components)[components] > 1) | (graph.diagonal() > 0)
-    steps = pairs = 0
-    for layer in _layers(base):
-        if not len(playing := layer[layer != ended]):
-            break
-        if recurs[playing].any():
-            raise InputError(
-                f"the game has an END, but play can return to state {label(int(playing[recurs[playing]][0]))} "
-                "and so put it off for ever. Give it a deadline or a discount, as in deadline=100 or discount=0.99"
-            )
-        steps, pairs = steps + 1, pairs + len(layer)
-        check_game_size(pairs, *base.rewards.shape[1:])
-    return steps
 
 
 def paid_range(base: BaseGame) -> tuple[float, float]:

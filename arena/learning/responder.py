@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.arrays import Floats, Mask, Rows, unsigned
+from arena.arrays import Floats, Mask, Rows, uniform, unsigned
 from arena.compiled.compact import compact
 from arena.learning.rewards import RewardEstimate
 from arena.match.agents import PolicyAgent
 from arena.match.history import History
-from arena.match.seat import Seat, Step, uniform
+from arena.match.seat import Seat, Step
 from arena.solver.bellman import respond_at
 from arena.solver.planner import Planner
 

@@ -3,7 +3,7 @@
 The helpers that the loop calls take None in a match of full feedback, and are then compiled to nothing.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,23 @@ from arena.compiled.compact import inlined_subroutine
 from arena.game.model import Game
 from arena.game.rounds import Outcomes
 from arena.match.history import History, LiveCounts
-from arena.match.seat import Feedback, Step
+
+Feedback = Literal["full", "bandit", "uninformed"]
+
+
+class Step(NamedTuple):
+    """One step, from the agent's own side. `done` marks the last step of a round."""
+
+    state: int
+    action: int
+    opponent_action: int
+    reward: float
+    next_state: int
+    done: bool = False
+
+    def mirror(self) -> "Step":
+        """The same step from the other side."""
+        return Step(self.state, self.opponent_action, self.action, 0.0 - self.reward, self.next_state, self.done)
 
 
 class Restriction(NamedTuple):
@@ -38,7 +54,11 @@ class Payments(NamedTuple):
 def payments_in(game: Game, outcomes: Outcomes, rng: np.random.Generator) -> Payments:
     assert outcomes.rewards is not None
     deviation = 0.0 if isinstance(game.noise, str | None) else float(game.noise)
-    return Payments(outcomes.rewards, game.ended, deviation, game.noise == "bernoulli", *game.paid_range, rng)
+    low, high = game.paid_range
+    rewards = outcomes.rewards
+    if game.noise == "bernoulli" and (rewards.min() < low or rewards.max() > high):  # only the means lie in [0, 1]
+        rewards = frozen(game.rewards.ravel()[outcomes.rows.owners()])
+    return Payments(rewards, game.ended, deviation, game.noise == "bernoulli", low, high, rng)
 
 
 class RestrictedLayout(NamedTuple):

@@ -7,46 +7,31 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from arena.arrays import Floats, Ints, Mask, frozen, joint_legal
+from arena.arrays import uniform as uniform
 from arena.errors import InputError
 from arena.game.checks import Noise
+from arena.game.description import Description
 from arena.game.model import Game
+from arena.match.feedback import Feedback as Feedback
+from arena.match.feedback import Step as Step
+from arena.match.solved_game import SolvedGame
 from arena.match.streams import generator
 from arena.solver.planner import scaled_rewards
 from arena.solver.solution import Solution
 
-if TYPE_CHECKING:
-    from arena.match.solved_game import SolvedGame
-
 POLICY_SIGHTS = frozenset({"algorithm", "policy"})  # that give `Seat.opponent_policy`
 SIGHTS = POLICY_SIGHTS | {"model"}
-
-Feedback = Literal["full", "bandit", "uninformed"]
 
 _Secret = TypeVar("_Secret")
 
 
 class HiddenRewards(InputError, AttributeError):
     """An agent read the mean rewards, which its feedback hides."""
-
-
-class Step(NamedTuple):
-    """One step, from the agent's own side. `done` marks the last step of a round."""
-
-    state: int
-    action: int
-    opponent_action: int
-    reward: float
-    next_state: int
-    done: bool = False
-
-    def mirror(self) -> "Step":
-        """The same step from the other side."""
-        return Step(self.state, self.opponent_action, self.action, 0.0 - self.reward, self.next_state, self.done)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +55,7 @@ class Seat:
     stage: Ints | None = field(repr=False)  # with a deadline: the steps since the round began
     base_state: Ints | None = field(repr=False)  # with a deadline: the state without its stage
     ended: Mask = field(repr=False)  # the states after an END
+    _description: Description = field(repr=False)
     _seed: int | np.random.Generator = field(repr=False)
     _table: Floats = field(repr=False)  # the live policy, behind `PolicyAgent.policy`
     _rewards: Floats | None = field(repr=False)
@@ -77,6 +63,10 @@ class Seat:
     _game: Game | None = field(repr=False)
     _solution: Solution | None = field(repr=False)
     _folder: Path | None = field(repr=False)  # without one, `folder` is thrown away with the seat
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the author's own objects, which the description knows how to pickle."""
+        return {name: value for name, value in vars(self).items() if name != "states"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy's arrays are read-only too."""
@@ -102,6 +92,36 @@ class Seat:
         place = next(place for place in places if not place.exists())
         place.mkdir(parents=True)
         return place
+
+    @property
+    def state_labels(self) -> tuple[str, ...] | None:
+        """The states' names, or None if they are only numbered."""
+        return self._description.state_labels
+
+    @property
+    def action_labels(self) -> tuple[str, ...] | None:
+        """The names of this side's actions, or None if they are only numbered."""
+        return self._description.action_labels
+
+    @property
+    def opponent_action_labels(self) -> tuple[str, ...] | None:
+        """The same for the other side's. None under the feedback "uninformed"."""
+        return self._description.opponent_action_labels
+
+    @cached_property
+    def states(self) -> tuple[Any, ...] | None:
+        """Each state as the game's rule knows it, without its stage. None for a game from arrays."""
+        return self._description.states()
+
+    @property
+    def state_features(self) -> Floats | None:
+        """A vector for each state, [s, :], if the game has them. It is 0 after an END."""
+        return self._description.state_features
+
+    @property
+    def features(self) -> Floats | None:
+        """A vector for each state and joint action, [s, a, b, :], if the game has them. None under "uninformed"."""
+        return self._description.features
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -160,7 +180,7 @@ def feedback_for(sees: frozenset[str], feedback: Feedback) -> Feedback:
 
 
 def seat_at(
-    solved: "SolvedGame",
+    solved: SolvedGame,
     sees: frozenset[str],
     horizon: int,
     seed: int | np.random.Generator,
@@ -193,6 +213,7 @@ def seat_at(
         stage=game.stage,
         base_state=game.base_state,
         ended=game.ended,
+        _description=game.description.without_opponent if feedback == "uninformed" else game.description,
         _seed=seed,
         _table=table,
         _rewards=game.rewards if feedback == "full" else None,
@@ -200,11 +221,6 @@ def seat_at(
         _game=game if informed else None,
         _solution=solved.solution if informed else None,
     )
-
-
-def uniform(legal: Mask) -> Floats:
-    """A policy that is uniform over the legal actions."""
-    return np.asarray(legal / legal.sum(axis=1, keepdims=True))
 
 
 def _declared(secret: _Secret | None, name: str, sight: str) -> _Secret:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.arrays import Floats, Indices, Mask, Rows, frozen
+from arena.arrays import Floats, Indices, Mask, Rows, frozen, uniform
 from arena.compiled.compact import compact
 from arena.game.model import Game
 from arena.game.rounds import Outcomes
-from arena.match.feedback import RestrictedLayout, restricted_layout
-from arena.match.seat import Feedback, uniform
+from arena.match.feedback import Feedback, RestrictedLayout, restricted_layout
 from arena.solver.solution import Exploitability, Solution
 
 FITTING_SPAN = 0.1  # the largest that denoised regret uses in full, as a share of horizon x reward range

@@ -22,6 +22,7 @@ AIM = 1e-13  # an error in the value is multiplied by the horizon, so go further
 RESPONSE_AIM = 1e-11
 DWARFS = 1e3  # the ratio of rewards past which the largest no longer set the precision
 PROMPT = 30  # sweeps, in which most games are solved
+LONG_ROUND = 1e4  # steps, past which the rounding in J shows in what a round is worth
 BUDGET = 5e9  # transitions looked at before giving up
 
 
@@ -125,7 +126,21 @@ def solve_game(game: Game) -> Solution:
     if game.round_length is not None:
         steps_left = game.round_length - (0 if game.stage is None else game.stage)
         worth = np.where(game.ended, 0.0, bias - game.start @ bias + steps_left * value)
+        if (steps := steps_that_count(game)) < game.round_length:
+            # The rest of a round is also worth the bias less that of END, and then only the steps before END add error.
+            worth = bias - bias[-1]
+            value = float(game.start @ worth) / game.round_length
+            margin = max(doubt, 1e-15 * float(np.ptp(bias))) * steps / game.round_length
+            lower, upper = value - margin, value + margin
     return Solution(value, lower, upper, bias, planner.policy, planner.opponent_policy, game.round_length, worth)
+
+
+def steps_that_count(game: Game) -> float:
+    """The length of a round, or under a discount near 1 a bound on the steps before END, if that is less."""
+    assert game.round_length is not None
+    if game.discount is None or game.round_length <= LONG_ROUND:
+        return game.round_length
+    return min(game.longest_mean_play() or np.inf, game.round_length)
 
 
 def _narrowest(game: Game, units: Units) -> Planner:

@@ -6,7 +6,7 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from rich.status import Status
 
 from arena.arrays import Floats, Mask
 from arena.game.model import Game
-from arena.game.rules import exploring
+from arena.game.walk import exploring
+from arena.solver.accuracy import Doubts, doubts
 from arena.solver.diameter import Diameter
 from arena.solver.solution import Solution, reward_units
 from arena.text import printable
@@ -26,6 +27,7 @@ _LINES = 10  # of policy, so that the whole fits a small terminal
 _ACTIONS = 6  # in one mixed strategy
 _NEGLIGIBLE = 1e-9  # a probability that is rounding error
 _MARGIN = 13
+_DIGITS = 12  # the most that are shown
 
 _Label = Callable[[int, int], str]  # of an action in a state
 
@@ -34,14 +36,18 @@ _Label = Callable[[int, int], str]  # of an action in a state
 def showing_exploration() -> Iterator[None]:
     """On a terminal, show the progress of any game that takes over a second to make from its rules."""
     status = Status("", console=Console(stderr=True))
-    began: float | None = None
+    due: float | None = None
 
     def report(visited: int, found: int) -> None:
-        nonlocal began
-        began = time.monotonic() if visited == 1 or began is None else began
+        nonlocal due
+        now = time.monotonic()
+        if due is None:
+            due = now + 1
         if visited == found:
+            due = None
             status.stop()
-        elif visited % 16 == 0 and time.monotonic() > began + 1:
+        elif now > due:
+            due = now + 0.1
             status.update(f"Making the game: {visited:,} of the {found:,} states found so far")
             status.start()
 
@@ -100,27 +106,30 @@ def show_solution(game: Game, solution: Solution, diameters: Sequence[Diameter],
     varying = "" if game.legal.all() and game.opponent_legal.all() else ", not all legal in every state"
     size = f"{game.n_states:,} state{'s' * (game.n_states > 1)}, {game.n_actions}x{game.n_opponent_actions} actions"
     console.print(plain(title, "bold") + plain(f": {size}{varying}"), end="\n\n")
-    for name, fact in _facts(game, solution, diameters):
+    doubt = doubts(game, solution)
+    for name, fact in _facts(game, solution, doubt, diameters):
         wrapped = textwrap.wrap(printable(fact), max(console.width - _MARGIN, 20))
         console.out(name.ljust(_MARGIN), style="dim", end="")
         console.out(f"\n{' ' * _MARGIN}".join(wrapped))
     console.print()
-    header, *lines = _policies(game, solution, console.width, full=full)
+    header, *lines = _policies(game, solution, doubt, console.width, full=full)
     console.out(header, style="dim")
     console.out("\n".join(lines))
 
 
-def _facts(game: Game, solution: Solution, diameters: Sequence[Diameter]) -> Iterator[tuple[str, str]]:
+def _facts(game: Game, solution: Solution, doubt: Doubts, diameters: Sequence[Diameter]) -> Iterator[tuple[str, str]]:
     size = reward_units(game, solution.value).size
-    doubt = max((solution.upper - solution.lower) / 2, 5e-13 * size, 1e-14 * abs(solution.value))
-    lower = _rounded(solution.lower, doubt, ROUND_FLOOR)
-    upper = _rounded(solution.upper, doubt, ROUND_CEILING)
     if (length := solution.round_length) is not None:
         clock = f"deadline {game.deadline:,}" if game.deadline else f"discount {game.discount:.15g}"
-        steps = f"{length:,.6g} step{'s' * (length != 1)}{' on average' * (not game.deadline)}"
-        yield "Round value", f"{_rounded(length * solution.value, length * doubt)} a round to seat 1"
-        yield "Round", f"{steps} ({clock})"
-    yield "Value J", f"{_rounded(solution.value, doubt)} a step to seat 1"
+        if game.left_out:
+            clock = "a deadline by which play has all but surely ended"
+        steps = _certain(length, doubt.round_length, digits=6, grouping=",")
+        worth = _certain_or_range(length * solution.value, doubt.round_value, size)
+        yield "Round value", f"{worth} a round to seat 1"
+        yield "Round", f"{steps} step{'s' * (length != 1)}{' on average' * (not game.deadline)} ({clock})"
+    yield "Value J", f"{_certain(solution.value, doubt.value)} a step to seat 1"
+    lower = _outward(solution.lower, 10 * doubt.value, ROUND_FLOOR)
+    upper = _outward(solution.upper, 10 * doubt.value, ROUND_CEILING)
     yield "Certificate", f"{lower} ≤ J ≤ {upper}, from every state"
     if game.n_states > 1:
         firsts = np.flatnonzero(game.start)
@@ -129,7 +138,7 @@ def _facts(game: Game, solution: Solution, diameters: Sequence[Diameter]) -> Ite
     if skipped := game.file_details.skipped_columns:
         names = ", ".join(f'"{name}"' if name else "one without a name" for name in skipped)
         yield "Skipped", f"as notes, the column{'s' * (len(skipped) > 1)} {names}"
-    yield "Span H", _worth(solution.span, size)
+    yield "Span H", _certain_or_range(solution.span, doubt.bias, size, digits=6)
     if not diameters:
         return
     first, second = (_diagnosis(game, found) for found in diameters)
@@ -145,33 +154,53 @@ def _diagnosis(game: Game, found: Diameter) -> str:
     if found.steps is None:
         return "finite; D is too costly to compute"
     if found.exact:
-        return f"finite, D = {found.steps:,.6g}"
-    return f"finite, D ≥ {_rounded(found.steps, 1e-5 * found.steps, ROUND_FLOOR)} (D itself is too costly to compute)"
+        return f"finite, D = {_certain(found.steps, 1e-6 * found.steps, digits=6, grouping=',')}"
+    return f"finite, D ≥ {_outward(found.steps, 1e-5 * found.steps, ROUND_FLOOR)} (D itself is too costly to compute)"
 
 
-def _rounded(number: float, doubt: float, rounding: str = ROUND_HALF_EVEN) -> str:
-    """The number without the digits that are in doubt."""
+def _outward(bound: float, doubt: float, rounding: str) -> str:
+    """A bound, rounded in the direction that keeps it true to the first decimal place that exceeds the doubt."""
     if doubt > 0:
-        number = float(Decimal(repr(number)).quantize(Decimal(1).scaleb(math.ceil(math.log10(doubt))), rounding))
-    return f"{number + 0.0:.15g}"
+        bound = float(Decimal(repr(bound)).quantize(Decimal(1).scaleb(math.ceil(math.log10(doubt))), rounding))
+    return f"{bound + 0.0:.15g}"
 
 
-def _worth(number: float, size: float) -> str:
-    return f"{number if abs(number) > 1e-8 * size else 0:.6g}"
+def _certain(number: float, doubt: float, *, digits: int = _DIGITS, grouping: str = "") -> str:
+    """The number to the last decimal place at which everything within the doubt rounds alike."""
+    number = float(number)
+    if number:
+        places = digits - 1 - math.floor(math.log10(abs(number)))
+        while round(number - doubt, places) != round(number + doubt, places):
+            places -= 1
+        number = round(number, places)
+        if places < 0 and number:  # zeros that only fill places would pass for digits
+            digits = max(math.floor(math.log10(abs(number))) + 1 + places, 1)
+    return f"{number + 0.0:{grouping}.{digits}g}"
 
 
-def _policies(game: Game, solution: Solution, width: int, *, full: bool) -> list[str]:
+def _certain_or_range(number: float, doubt: float, size: float, *, digits: int = _DIGITS) -> str:
+    """Like `_certain`, but with no certain digit it is 0 only if the doubt is slight beside the rewards."""
+    shown = _certain(number, doubt, digits=digits)
+    if shown == "0" and doubt > 1e-6 * size:
+        low = _outward(float(number - doubt), doubt / 10, ROUND_FLOOR)
+        high = _outward(float(number + doubt), doubt / 10, ROUND_CEILING)
+        return f"{low} to {high}"
+    return shown
+
+
+def _policies(game: Game, solution: Solution, doubt: Doubts, width: int, *, full: bool) -> list[str]:
     """A header, and a line for each state if they fit the width, else three. The start comes first."""
     states = range(game.n_states) if full else np.argsort(-game.start, kind="stable")[:_LINES].tolist()
-    most, size = None if full else _ACTIONS, reward_units(game, solution.value).size
-    measure, worth = (
-        ("bias", solution.bias) if solution.round_values is None else ("round value", solution.round_values)
-    )
+    most = None if full else _ACTIONS
+    size = reward_units(game, solution.value).size
+    measure = "bias" if solution.round_values is None else "round value"
+    worth = solution.bias if solution.round_values is None else solution.round_values
+    worth_doubt = doubt.bias if solution.round_values is None else doubt.round_value
     header = ("state", measure, "seat 1 plays", "seat 2 plays")
     rows = [
         (
             printable(game.state_label(state)),
-            _worth(worth[state], size),
+            _certain_or_range(worth[state], worth_doubt, size, digits=6),
             _mix(solution.policy[state], game.action_label, state, most),
             _mix(solution.opponent_policy[state], game.opponent_action_label, state, most),
         )

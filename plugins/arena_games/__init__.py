@@ -13,6 +13,7 @@ _MODULES = (
     "garnet",
     "hidden_entry",
     "intrusion",
+    "linear",
     "lower_bound",
     "matching_pennies",
     "matrix",

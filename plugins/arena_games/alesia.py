@@ -28,6 +28,9 @@ def alesia(
     wrestler one square away from the bidder. Pushing him off the board pays 1 and restarts play. If all the
     coins are spent first, the round is drawn. The events are `wins_for` and `wins_against`.
 
+    A state is (the first player's coins, the second's, the wrestler's lead for the first). Its three features are
+    those numbers, as shares of the coins at the start and of `size`.
+
     coins            The first player's coins.
     opponent_coins   The second player's; by default the same, so that the value is 0.
     size             The squares on each side of the middle one.
@@ -44,6 +47,10 @@ def alesia(
             return _ENDS[_sign(place) if leader_wins else 0]
         return arena.Transition((mine, theirs, place))
 
+    def render(state: State) -> str:
+        squares = " ".join("W" if place == state[2] else "." for place in range(-size, size + 1))
+        return f"seat 1 > [ {squares} ] < seat 2\ncoins: {state[0]} v {state[1]}"
+
     return arena.game_from_rules(
         (*purses, 0),
         rule,
@@ -51,6 +58,8 @@ def alesia(
         opponent_actions=lambda state: range(1, state[1] + 1) or [0],
         name="alesia",
         label=lambda state: f"{state[0]} v {state[1]} at {state[2]:+}",
+        render=render,
+        state_features=lambda state: (state[0] / purses[0], state[1] / purses[1], state[2] / max(size, 1)),
     )
 
 

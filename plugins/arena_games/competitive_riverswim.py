@@ -3,7 +3,7 @@
 import numpy as np
 
 import arena
-from arena_games.riverswim import Length, swim
+from arena_games.riverswim import Length, river, swim
 
 _CALM_GAIN = {"near": 0.4, "far": 0.6}
 
@@ -28,5 +28,10 @@ def competitive_riverswim(
         return swim(state, stroke, states - 1, gain)
 
     return arena.game_from_rules(
-        0, rule, actions=("left", *_CALM_GAIN), opponent_actions=_CALM_GAIN, name="competitive-riverswim"
+        0,
+        rule,
+        actions=("left", *_CALM_GAIN),
+        opponent_actions=_CALM_GAIN,
+        name="competitive-riverswim",
+        render=lambda state: river(state, states),
     )

@@ -12,7 +12,7 @@ def garnet(
     actions: arena.Count = 3,
     opponent_actions: arena.Count | None = None,
     branching: arena.Count = 3,
-    discount: arena.Discount | None = None,
+    discount: arena.Probability | None = None,
 ) -> arena.Game:
     """Sparse random games, drawn afresh for each repetition.
 

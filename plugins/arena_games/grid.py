@@ -20,3 +20,13 @@ def destinations(rows: int, columns: int) -> dict[Square, dict[str, Square]]:
         for row in range(rows)
         for column in range(columns)
     }
+
+
+def picture(rows: int, columns: int, marks: dict[Square, str]) -> list[str]:
+    """A line for each row, with three characters for each square."""
+    return ["".join(f" {marks.get((row, column), '.'):2}" for column in range(columns)) for row in range(rows)]
+
+
+def coordinates(rows: int, columns: int, square: Square) -> tuple[float, float]:
+    """The row and the column, each from 0 to 1."""
+    return square[0] / max(rows - 1, 1), square[1] / (columns - 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import arena
-from arena_games.grid import MOVES, Side, Square, destinations
+from arena_games.grid import MOVES, Side, Square, coordinates, destinations, picture
 
 State = tuple[Square, Square]  # the pursuer and the evader
 
@@ -18,6 +18,9 @@ def pursuit(
     A grid form of Isaacs's (1965) pursuit games. They start in opposite corners, and move N, S, E or W or
     stand, both at once. The evader is caught if they end on one square or swap squares; play then restarts.
     An evader that never slips is never caught, except in a corridor. The event is `captures`.
+
+    A state is (the pursuer's square, the evader's), with squares as (row, column) from the top left. Its four
+    features are those numbers, scaled to [0, 1].
 
     rows, columns   The size of the grid.
     slip            The chance that the evader's move fails.
@@ -41,4 +44,6 @@ def pursuit(
         actions=MOVES,
         name="pursuit",
         label=lambda state: "P{},{} E{},{}".format(*state[0], *state[1]),
+        render=lambda state: "\n".join(picture(rows, columns, {state[0]: "P", state[1]: "E"})),
+        state_features=lambda state: (*coordinates(rows, columns, state[0]), *coordinates(rows, columns, state[1])),
     )

@@ -11,6 +11,7 @@ Length = Annotated[int, Ge(2)]
 
 _BANK = 0.2
 _LOSS = 0.1
+_SHOWN = 15  # states of a long river, around the swimmer
 
 
 def riverswim(rng: np.random.Generator, *, states: Length = 6) -> arena.Game:
@@ -29,6 +30,7 @@ def riverswim(rng: np.random.Generator, *, states: Length = 6) -> arena.Game:
         actions=("left", "right"),
         opponent_actions=("wait",),
         name="riverswim",
+        render=lambda state: river(state, states),
     )
 
 
@@ -43,3 +45,11 @@ def swim(state: int, stroke: str, last: int, gain: float) -> list[arena.Transiti
         arena.Transition(state, probability=1 - gain - _LOSS),
         arena.Transition(state + 1, probability=gain),
     ]
+
+
+def river(state: int, states: int) -> str:
+    """The swimmer, between the bank and the source."""
+    first = max(min(state - _SHOWN // 2, states - _SHOWN), 0)
+    last = min(first + _SHOWN, states)
+    water = " ".join("S" if place == state else "~" for place in range(first, last))
+    return f"{'...' if first else 'bank |'} {water} {'...' if last < states else '| source'}\nstate {state}"

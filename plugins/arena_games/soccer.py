@@ -3,7 +3,7 @@
 import numpy as np
 
 import arena
-from arena_games.grid import MOVES, Side, Square, destinations
+from arena_games.grid import MOVES, Side, Square, coordinates, destinations, picture
 
 State = tuple[Square, Square, int]  # where A is, where B is, and who has the ball (0 for A)
 
@@ -27,6 +27,9 @@ def soccer(
     stood there. Carrying the ball into the goal pays 1 and restarts play, with the ball given to either at
     random. The goals lie outside the two middle rows, or the middle one if the number of rows is odd.
     The events are `goals_for` and `goals_against`.
+
+    A state is (A's square, B's square, who has the ball), with squares as (row, column) from the top left, and 0
+    for A. Its five features are those numbers, with rows and columns scaled to [0, 1].
 
     rows, columns   The size of the pitch.
     draw            The chance that play restarts after a move without a goal.
@@ -56,9 +59,29 @@ def soccer(
         moves = (move, opponent_move)
         return [play(state, moves, (0, 1)), play(state, moves, (1, 0))]
 
+    def render(state: State) -> str:
+        a, b, ball = state
+        lines = picture(rows, columns, {a: "A" + "o" * (ball == 0), b: "B" + "o" * (ball == 1)})
+        ends = [" " if row in (upper, lower) else "|" for row in range(rows)]
+        edge = f"+{'-' * 3 * columns}+"
+        return "\n".join([edge, *(f"{end}{line}{end}" for line, end in zip(lines, ends, strict=True)), edge])
+
+    def state_features(state: State) -> tuple[float, ...]:
+        a, b, ball = state
+        return (*coordinates(rows, columns, a), *coordinates(rows, columns, b), ball)
+
     kick_off = ((upper, columns - 1 - columns // 4), (lower, columns // 4))
     start = {(*kick_off, 0): 0.5, (*kick_off, 1): 0.5}
-    return arena.game_from_rules(start, rule, actions=MOVES, discount=1 - draw, name="soccer", label=_label)
+    return arena.game_from_rules(
+        start,
+        rule,
+        actions=MOVES,
+        discount=1 - draw,
+        name="soccer",
+        label=_label,
+        render=render,
+        state_features=state_features,
+    )
 
 
 def _label(state: State) -> str:

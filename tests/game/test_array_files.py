@@ -116,6 +116,7 @@ def test_npz_gives_back_the_game(read_npz, dense):
         **{name: getattr(game, name) for name in ("rewards", "start", "legal", "opponent_legal", "state_labels")},
         **({"transitions": np.asfortranarray(game.transitions)} if dense else sparse),
         **{f"event_{name}": counts for name, counts in game.events.items()},
+        state_features=game.state_features,
         name=b"siege",
     )
     assert (read.fingerprint, read.state_labels, read.name) == (game.fingerprint, game.state_labels, "siege")

@@ -14,6 +14,7 @@ from arena.game.files.fields import other_sum, tidy
 from arena.game.files.grid import read_grid
 from arena.game.files.numbers import (
     decimal_marks,
+    infinity,
     number_reader,
     parse_lone_number,
     parse_noise,
@@ -185,13 +186,17 @@ class _Table:
             return value
 
         chances = np.array(probability.convert(chance))[probability.codes]
-        rewards, *theirs = (np.array(column.convert(number))[column.codes] for column in paid)
+        rewards, *theirs = (
+            np.array(column.convert(lambda text: infinity(text) or number(text)))[column.codes] for column in paid
+        )
         ends = (self.targets == END_STATE).any()
-        if theirs and (odd := other_sum(rewards, theirs[0], 0.0 if ends else None)):
-            sums = (rewards + theirs[0])[list(odd)]
-            other = "after a round's end" if ends else f"on line {self.lines[odd[1]]}"
+        allowed = np.isfinite(rewards)
+        if theirs and allowed.any() and (odd := other_sum(rewards[allowed], theirs[0][allowed], 0.0 if ends else None)):
+            sums = (rewards[allowed] + theirs[0][allowed])[list(odd)]
+            lines = self.lines[allowed]
+            other = "after a round's end" if ends else f"on line {lines[odd[1]]}"
             raise InputError(
-                f"line {self.lines[odd[0]]}: the game is not constant-sum: reward and opponent_reward add up to "
+                f"line {lines[odd[0]]}: the game is not constant-sum: reward and opponent_reward add up to "
                 f"{sums[0]:.15g}, but to {0 if ends else sums[1]:.15g} {other}"
             )
         return chances, rewards

@@ -14,7 +14,7 @@ from arena.errors import InputError, at
 from arena.game import checks
 from arena.game.checks import TransitionList
 from arena.game.files.fields import LABELS, known_fields, tidy
-from arena.game.files.numbers import parse_lone_number, parse_noise, unrounded, unrounded_distribution
+from arena.game.files.numbers import infinity, parse_lone_number, parse_noise, unrounded, unrounded_distribution
 from arena.game.model import Game
 from arena.limits import check_game_size
 from arena.text import read_text
@@ -159,7 +159,8 @@ def _lines(table: Any, name: str, sizes: list[tuple[int, int]]) -> Iterator[tupl
 def _table(table: Any, name: str, sizes: list[tuple[int, int]], shape: tuple[int, int, int]) -> Floats:
     padded = np.zeros(shape)
     for s, a, line, place in _lines(table, name, sizes):
-        padded[s, a, : len(line)] = _numbers(line, place)
+        values = [infinity(value) or value if isinstance(value, str) else value for value in line]
+        padded[s, a, : len(line)] = _numbers(values, place)
     return padded
 
 

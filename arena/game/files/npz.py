@@ -21,6 +21,7 @@ from arena.game.model import Game
 from arena.limits import MAX_TRANSITIONS, check_game_size, check_memory
 
 _SPARSE = ("data", "indices", "indptr")
+_FEATURES = ("state_features", "features")
 _EVENT = "event_"
 _CHUNK = 2**20  # numbers of a dense table that are unpacked at a time
 
@@ -73,6 +74,14 @@ class _Member:
             array = np.lib.format.read_array(stream, allow_pickle=False)
             return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
 
+    def features(self) -> NDArray[Any]:
+        """The array, if it holds real numbers that fit in memory."""
+        with self._open() as stream:
+            if self.dtype.kind not in "biuf":
+                raise InputError(f"must hold real numbers, not {self.dtype}")
+            check_memory(max(8, self.dtype.itemsize) * self.size, f"a table of shape {self.shape}")
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
     def transitions(self, shape: tuple[int, int, int]) -> TransitionList:
         """The entries of a dense table that are not zero."""
         checks.transition_shape(self.shape, shape)
@@ -97,13 +106,16 @@ class _Member:
 
 def _game(members: dict[str, _Member], stem: str) -> Game:
     events = {key.removeprefix(_EVENT): members.pop(key) for key in list(members) if key.startswith(_EVENT)}
-    fields = known_fields(members, required=("rewards",), optional=("transitions", "end", *_SPARSE))
+    fields = known_fields(members, required=("rewards",), optional=("transitions", "end", *_SPARSE, *_FEATURES))
     shape = checks.reward_shape(fields["rewards"].shape)
     size = math.prod(shape)
     check_memory(8 * size * len(events), "its events")
 
     def table(name: str) -> Any:
         return fields[name].load(max(size, 2)) if name in fields else None
+
+    def vectors(name: str) -> Any:
+        return fields[name].features() if name in fields else None
 
     def single(name: str) -> Any:
         if name in fields and fields[name].size != 1:
@@ -129,6 +141,8 @@ def _game(members: dict[str, _Member], stem: str) -> Game:
         state_labels=labels.get("state_labels"),
         action_labels=labels.get("action_labels"),
         opponent_action_labels=labels.get("opponent_action_labels"),
+        state_features=vectors("state_features"),
+        features=vectors("features"),
     )
 
 

@@ -40,6 +40,12 @@ def parse_number(text: str, mark: str | None = ".") -> float:
     return values[0]
 
 
+def infinity(text: str) -> float | None:
+    """The penalty that "-inf" or "inf" stands for, which forbids an action. None for any other text."""
+    found = re.fullmatch(r"([-−]?)\+?(?:inf|infinity|∞)", text.strip().casefold())
+    return None if found is None else -math.inf if found[1] else math.inf
+
+
 def parse_lone_number(text: str) -> float:
     """A number with no others to go by: a comma may be a decimal mark, and a point always is."""
     return parse_number(text, None if "," in text else ".")
