@@ -167,14 +167,14 @@ def _outward(bound: float, doubt: float, rounding: str) -> str:
 
 def _certain(number: float, doubt: float, *, digits: int = _DIGITS, grouping: str = "") -> str:
     """The number to the last decimal place at which everything within the doubt rounds alike."""
-    number = float(number)
-    if number:
-        places = digits - 1 - math.floor(math.log10(abs(number)))
-        while round(number - doubt, places) != round(number + doubt, places):
-            places -= 1
-        number = round(number, places)
-        if places < 0 and number:  # zeros that only fill places would pass for digits
-            digits = max(math.floor(math.log10(abs(number))) + 1 + places, 1)
+    if not doubt < abs(number):
+        return "0"
+    places = digits - 1 - math.floor(math.log10(abs(number)))
+    while round(float(number - doubt), places) != round(float(number + doubt), places):
+        places -= 1
+    number = round(float(number), places)
+    if places < 0 and number:  # zeros that only fill places would pass for digits
+        digits = max(math.floor(math.log10(abs(number))) + 1 + places, 1)
     return f"{number + 0.0:{grouping}.{digits}g}"
 
 

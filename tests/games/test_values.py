@@ -26,7 +26,7 @@ def test_only_the_random_games_are_drawn_afresh(tmp_path):
     names = set(arena_games.arena_games()) - {"file", "matrix", "openspiel"}
     entries = {name: resolve("game", name, tmp_path) for name in names}
     drawn = {name for name, entry in entries.items() if draw_game(entry, streams_of(entry, 0, 0))[1]}
-    assert drawn == {"random", "garnet", "lower-bound"}
+    assert drawn == {"random", "garnet", "linear", "lower-bound"}
 
 
 @pytest.mark.parametrize(
