@@ -43,7 +43,7 @@ def match(
     from arena.match.faults import describe
     from arena.tournament.replay import find_match
     from arena.tournament.single import SingleMatch
-    from arena.views.outcome import comparison, outcome_record, show_outcome
+    from arena.views.outcome import comparison, differs, outcome_record, show_outcome
     from arena.views.solution import showing_exploration
     from arena.views.trace import TraceFile
 
@@ -80,6 +80,8 @@ def match(
         show_outcome(f"{agent} against {opponent} on {game}", outcome)
     if stored:
         say(comparison(outcome, stored))
+        if differs(outcome, stored):
+            raise typer.Exit(Exit.FAULTS)
 
 
 COMMANDS: Commands = {"match": match}

@@ -1,7 +1,6 @@
 """The classes that an agent derives from."""
 
-import sys
-import traceback
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Set
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -81,7 +80,7 @@ class PolicyAgent(Player):
         `observe`, that is called after the kernel.
         """
         self._learner = Bound(kernel, memory)
-        self._replaces_observe = overrides(self, Player, "observe") and _caller_has_observe(type(self))
+        self._replaces_observe = overrides(self, Player, "observe") and _kernel_replaces_observe(type(self))
 
     def final_policy(self) -> Floats:
         """The table to play once learning has stopped. A learner that explores leaves its exploration out."""
@@ -97,11 +96,19 @@ def overrides(agent: Player, base: type, method: str) -> bool:
     return getattr(getattr(agent, method), "__func__", None) is not getattr(base, method)
 
 
-def _caller_has_observe(cls: type[Player]) -> bool:
-    """Whether the nearest method on the stack belongs to a class whose `observe` is the one that `cls` has."""
-    owners = {getattr(member, "__code__", None): base for base in cls.__mro__ for member in vars(base).values()}
-    callers = (owners.get(frame.f_code, PolicyAgent) for frame, _ in traceback.walk_stack(sys._getframe(1)))
-    return getattr(next((base for base in callers if base is not PolicyAgent), cls), "observe", None) is cls.observe
+def _kernel_replaces_observe(cls: type[PolicyAgent]) -> bool:
+    """Whether `cls` has the same `observe` as the class that brings the kernel.
+
+    That is the last subclass whose methods name `learn_with`. If a helper makes the call, it is the last with an
+    `__init__` or a `plan`.
+    """
+    callers = [base for base in cls.__mro__ if any(map(_names_learn_with, vars(base).values()))]
+    builders = [base for base in cls.__mro__ if "__init__" in vars(base) or "plan" in vars(base)]
+    return getattr([*callers, *builders][0], "observe", None) is cls.observe
+
+
+def _names_learn_with(member: Any) -> bool:
+    return inspect.isfunction(member) and "learn_with" in inspect.unwrap(member).__code__.co_names
 
 
 class AgentFactory(Protocol):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from arena.game.model import mirror_event
 from arena.match.agents import Player
 from arena.match.match import Match
 from arena.record import CURVES, Record, metric_curve
@@ -32,6 +31,9 @@ class Outcome:
     episodes: int
     unconverged: int
     seconds: float
+    cpu_seconds: float  # in the agent's own code
+    forecast: str  # how well the opponent was shown the agent: "sampled", "lost" or "retired", and else empty
+    forecast_note: str  # the cause and the remedy
     events: dict[str, float]
     metrics: dict[str, float]
     _columns: dict[str, Any] = field(repr=False)
@@ -49,22 +51,25 @@ def outcome_of(match: Match, record: Record, seat: int) -> Outcome:
     own, other = (match.first, match.second) if seat == 1 else (match.second, match.first)
     for key, cause in record.failed_metrics.items():
         warnings.warn(f"the metric {key} is blank, as it raised {cause}", stacklevel=3)
-    side = record.curves.side(seat)
-    curves = {name: side[name] for name in CURVES}
-    metrics = {key: side[metric_curve(key)] for key in match.settings.metrics}
+    side = record.side(seat)
+    curves = {name: side.curves[name] for name in CURVES}
+    metrics = {key: side.curves[metric_curve(key)] for key in match.settings.metrics}
     return Outcome(
         agent=own.agent,
         opponent=other.agent,
         seat=seat,
         steps=record.steps,
-        value=record.value if seat == 1 else 0.0 - record.value,
+        value=side.value,
         span=record.span,
         round_length=record.round_length,
         **{name: float(curve[-1]) for name, curve in curves.items()},
-        episodes=own.episodes,
-        unconverged=own.unconverged,
+        episodes=side.episodes,
+        unconverged=side.unconverged,
         seconds=record.seconds,
-        events={name if seat == 1 else mirror_event(name): total for name, total in record.events.items()},
+        cpu_seconds=side.cpu_seconds,
+        forecast=side.forecast,
+        forecast_note=side.forecast_note,
+        events=side.events,
         metrics={name: float(curve[-1]) for name, curve in metrics.items()},
         _columns={"step": list(match.settings.checkpoints), **metrics, **curves},
     )

@@ -3,6 +3,7 @@
 from math import isnan
 from typing import TYPE_CHECKING, Any
 
+from arena.ranking.figures import FIGURES
 from arena.record import CURVES, Record
 from arena.text import printable
 from arena.views.wording import count, number
@@ -10,7 +11,18 @@ from arena.views.wording import count, number
 if TYPE_CHECKING:
     from arena.match.outcome import Outcome
 
-_FIELDS = ("seat", "steps", "value", "span", "round_length", *CURVES, "episodes", "unconverged", "seconds")
+_FIELDS = (
+    "seat",
+    "steps",
+    "value",
+    "span",
+    "round_length",
+    *CURVES,
+    "episodes",
+    "unconverged",
+    "seconds",
+    "cpu_seconds",
+)
 
 
 def outcome_record(outcome: "Outcome") -> dict[str, Any]:
@@ -20,6 +32,7 @@ def outcome_record(outcome: "Outcome") -> dict[str, Any]:
         return {name: None if isnan(value) else value for name, value in figures.items()}
 
     figures = blanked({name: getattr(outcome, name) for name in _FIELDS})
+    figures |= {"forecast": outcome.forecast, "forecast_note": outcome.forecast_note}
     return figures | {"events": outcome.events, "metrics": blanked(outcome.metrics)}
 
 
@@ -35,7 +48,7 @@ def show_outcome(title: str, outcome: "Outcome") -> None:
         names[1]: f"{length * outcome.average_reward:z.12g}",
         "empirical regret": number(outcome.regret),
         "denoised regret": number(outcome.denoised_regret),
-        "exploitability": number(outcome.exploitability),
+        "exploitability": number(FIGURES["exploitability"].scale(outcome.round_length) * outcome.exploitability),
         "episodes": f"{outcome.episodes:,}{unconverged}" if outcome.episodes else "",
     } | {name: number(value) for name, value in (outcome.events | outcome.metrics).items()}
     print(printable(f"{title}: {count(outcome.steps, 'step')}{rounds} in seat {outcome.seat}, {outcome.seconds:.2f} s"))
@@ -45,14 +58,21 @@ def show_outcome(title: str, outcome: "Outcome") -> None:
             print(printable(f"  {name:{width}}  {text}"))
 
 
+def differs(outcome: "Outcome", stored: Record) -> bool:
+    """Whether a replay is another match than the stored one."""
+    side = stored.side(outcome.seat)
+    return side.final("regret") != outcome.regret or side.final("denoised_regret") != outcome.denoised_regret
+
+
 def comparison(outcome: "Outcome", stored: Record) -> str:
     """How a replay stands to the stored match."""
     if not stored.curves.names:
         return f"The stored match has the status {stored.status!r}; this replay finished."
-    regret = float(stored.curves.side(outcome.seat)["regret"][-1])
-    if regret == outcome.regret:
+    if not differs(outcome, stored):
         return "This is the stored result."
+    side = stored.side(outcome.seat)
+    name = "regret" if side.final("regret") != outcome.regret else "denoised_regret"
     return (
-        f"The stored regret is {number(regret)}, so this is another match: the code or a file has changed, "
-        "or an agent is not reproducible (see `arena check`)."
+        f"The stored {name.replace('_', ' ')} is {number(side.final(name))}, so this is another match: the code or a "
+        "file has changed, or an agent is not reproducible (see `arena check`)."
     )

@@ -32,6 +32,7 @@ class Memory(NamedTuple):
     choices: arena.Ints  # by state: the likeliest action in `latest`
     acted: arena.Floats  # [s, choice, b]: how the learner has lately acted when its stand-in chose so
     corrected: arena.Floats  # the rows of `acted` for those choices
+    forecasts: tuple[arena.Floats, arena.Floats, arena.Floats]  # `latest`, `corrected` and `blend` again
     odds: arena.Floats  # by forecast: the likelihood of the learner's actions, beside that under the best
 
 
@@ -127,7 +128,7 @@ def _dot(u: arena.Floats, v: arena.Floats) -> float:
 
 @arena.inlined
 def _reply(m: Memory, s: int) -> None:
-    arena.respond_at(m.q, s, m.legal, m.policy, (m.latest, m.corrected, m.blend)[best_forecast(m.odds)])
+    arena.respond_at(m.q, s, m.legal, m.policy, m.forecasts[best_forecast(m.odds)])
 
 
 @arena.inlined
@@ -162,21 +163,25 @@ class Shadow(Spy):
         super().__init__(seat, refresh=refresh)
         self.explore, self.due = explore, 0
         uniform = seat.opponent_legal / seat.opponent_legal.sum(axis=1, keepdims=True)
+        latest = uniform.copy()
+        corrected = uniform.copy()
+        blend = uniform.copy()
         self.memory = Memory(
             policy=self.policy,
             legal=seat.legal,
             q=self.planner.tables.q,
             mean_q=np.zeros(seat.shape),
             shown=seat.opponent_policy,
-            latest=uniform.copy(),
+            latest=latest,
             tables=np.repeat(uniform[..., None], tables, axis=2),
             n_tables=np.zeros(1, np.int64),
             weights=np.full((seat.n_states, tables), 1 / tables),
             totals=np.ones(seat.n_states),
-            blend=uniform,
+            blend=blend,
             choices=np.zeros(seat.n_states, np.int64),
             acted=np.repeat(uniform[:, None], seat.n_opponent_actions, axis=1),
-            corrected=uniform.copy(),
+            corrected=corrected,
+            forecasts=(latest, corrected, blend),
             odds=np.ones(3),
         )
         self.take_table, self.temper = arena.Bound(take_table, self.memory), arena.Bound(temper, self.memory)
@@ -194,8 +199,7 @@ class Shadow(Spy):
         return best_forecast(self.memory.odds) == LATEST
 
     def belief(self, history: arena.History) -> arena.Floats:
-        m = self.memory
-        return (m.latest, m.corrected, m.blend)[best_forecast(m.odds)]
+        return self.memory.forecasts[best_forecast(self.memory.odds)]
 
     def plan(self, history: arena.History) -> arena.Episode:
         self.take_table.call(history.steps < self.due)  # an early call follows a plan of the stand-in
