@@ -10,6 +10,7 @@ from .arrays import Mask as Mask
 from .arrays import Rows as Rows
 from .arrays import unsigned as unsigned
 from .bridges import to_pettingzoo as to_pettingzoo
+from .bridges.cache import cached_game as cached_game
 from .compiled.binding import Bound as Bound
 from .compiled.kernel import inlined as inlined
 from .compiled.kernel import kernel as kernel

@@ -1,12 +1,16 @@
 """OpenSpiel's games of perfect information, as tables."""
 
-from collections.abc import Hashable
-from functools import partial
-from typing import Any, Literal, NamedTuple
+import hashlib
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
 import arena
+from arena_games import openspiel_table
+from arena_games.openspiel_table import FEW, Position, Table, replay
 
 # Games whose text shows all that decides the future, apart from whose turn it is and the number of moves made.
 _SHOWN_IN_FULL = frozenset(
@@ -14,9 +18,9 @@ _SHOWN_IN_FULL = frozenset(
     | {"breakthrough", "clobber", "connect_four", "hex", "mnk", "nim", "othello", "pig", "tic_tac_toe"}
 )
 _SAMPLE = 50_000  # joint actions on which the merging of such a game is checked
-_FEW = 4  # actions a side, which are tried first to find out quickly whether a game of many is too large
 _NO_LIMIT = 10**8
-_CHANCE, _SIMULTANEOUS = -1, -2  # what OpenSpiel gives as the current player
+_TRIALS = 20  # of random play, for each of a few limits on moves
+_NEGLIGIBLE = 1e-12  # the chance that a round under a discount reaches the limit on moves
 
 
 def openspiel(
@@ -24,7 +28,9 @@ def openspiel(
     *,
     game: str = "markov_soccer",
     rounds: bool = False,
-    discount: arena.Discount | None = None,
+    deadline: arena.Count | None = None,
+    discount: arena.Probability | None = None,
+    features: bool = False,
     merge: Literal["auto", "text", "never"] = "auto",
     max_states: arena.Count = 200_000,
 ) -> arena.Game:
@@ -33,36 +39,56 @@ def openspiel(
     Needs the extra `markov-arena[openspiel]`. In a game of turns, the side that waits has one action, and the
     game's end is the END of a round. A game of simultaneous moves restarts when it ends, unless `rounds` is set.
     If `game` sets a `horizon`, the number of moves made is part of the state. If it does not, a game whose
-    states are merged is played without OpenSpiel's default limit on moves.
+    states are merged is played without OpenSpiel's default limit on moves, unless it pays at that limit, as
+    oshi_zumo does. The events are `wins_for`, `wins_against` and `draws`. The table is kept in the cache folder.
 
     game         An OpenSpiel game string, such as "oshi_zumo(coins=6,size=1)".
     rounds       Make the end of a game of simultaneous moves an END, so that a round has OpenSpiel's value.
+    deadline     Restart after this many steps. A game that pays at its default limit on moves then pays here.
     discount     Restart with probability 1 − discount after each step.
+    features     Give agents the first player's observation tensor, as the state's features.
     merge        Which histories are one state: those with the same "text", or "never" any. "auto" merges only
                  in games whose text is known to hide nothing, such as markov_soccer, nim and tic_tac_toe.
     max_states   Give up on a game with more states than this.
     """
     source, parameters = _load(game)
+    if features and not source.get_type().provides_observation_tensor:
+        raise arena.InputError(f"{game} has no observation tensor. Leave out features")
     trusted = merge == "auto" and parameters["name"] in _SHOWN_IN_FULL
-    by_text, timed = trusted or merge == "text", parameters.get("horizon", -1) >= 0
-    if by_text and "horizon" not in parameters and "horizon" in source.get_parameters():
+    by_text = trusted or merge == "text"
+    timed = parameters.get("horizon", -1) >= 0
+    limit = None  # on moves, if it must be kept
+    if by_text and "horizon" not in parameters and (default := source.get_parameters().get("horizon")):
         source, _ = _load(game, horizon=_NO_LIMIT)
+        is_reached = default > 0 and (discount is None or discount**default > _NEGLIGIBLE)
+        if is_reached and _pays_at_limit(game, source):
+            limit = min(default, deadline or default)
     in_turns = source.get_type().dynamics.name == "SEQUENTIAL"
     over = arena.END if rounds or in_turns else arena.RESTART
-    table, trial = (_Table(source, over, by_text=by_text, timed=timed, max_states=max_states) for _ in range(2))
-    if not in_turns and source.num_distinct_actions() >= 4 * _FEW:
-        trial.check_size()
-    result = arena.game_from_rules(
-        table.start(),
-        table.rule,
-        actions=lambda position: table.moves(position.first, 0),
-        opponent_actions=lambda position: table.moves(position.first, 1),
-        discount=discount,
-        name=game,
-        label=table.label,
-    )
-    table.check_merges(_SAMPLE if trusted and not timed else np.inf)
-    return result
+    new_table = partial(Table, source, over, by_text=by_text, timed=timed, max_states=max_states)
+
+    def tabulate() -> arena.Game:
+        if not in_turns and source.num_distinct_actions() >= 4 * FEW:
+            new_table().check_size()
+        table = new_table()
+        rule = table.rule if limit is None else cache(table.rule)
+        result = table.game(rule, name=game, features=features)
+        table.check_merges(_SAMPLE if trusted and not timed else np.inf)
+        if limit is not None and table.can_last(rule, limit):
+            result = table.game(table.counting(rule, limit, _paid_at_limit(game, table)), name=game, features=features)
+        return result
+
+    key = repr((_versions(), game, over, limit, features, merge, max_states))
+    tabulated = arena.cached_game(key, tabulate)
+    if deadline is None and discount in (None, 1):  # the caller may still give it a clock
+        return tabulated
+    return tabulated.with_protocol(deadline=deadline, discount=discount)
+
+
+def _versions() -> str:
+    """Of OpenSpiel, and of the code that reads it."""
+    code = b"".join(Path(file).read_bytes() for file in (__file__, openspiel_table.__file__))
+    return f"{version('open_spiel')} {hashlib.sha256(code).hexdigest()}"
 
 
 def _load(game: str, **overrides: int) -> tuple[Any, dict[str, Any]]:
@@ -98,133 +124,32 @@ def _load(game: str, **overrides: int) -> tuple[Any, dict[str, Any]]:
     return source, parameters
 
 
-class _Move(NamedTuple):
-    number: int
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-_WAIT = _Move(-1, "wait")  # OpenSpiel's invalid action, which stands in for a player with no move
-
-
-class _Position:
-    """One state of the table, with the first and the latest OpenSpiel state that were merged into it."""
-
-    __slots__ = ("first", "latest", "moves_made")
-
-    def __init__(self, first: Any, moves_made: int) -> None:
-        self.first, self.latest, self.moves_made = first, first, moves_made
+def _pays_at_limit(game: str, unlimited: Any) -> bool:
+    """Whether OpenSpiel pays for a game that its `horizon` cuts short, by a trial of random play."""
+    rng = np.random.default_rng(0)
+    for horizon in range(2, 8):
+        limited, _ = _load(game, horizon=horizon)
+        for _trial in range(_TRIALS):
+            state = limited.new_initial_state()
+            while not state.is_terminal():
+                if state.is_simultaneous_node():
+                    state.apply_actions([rng.choice(state.legal_actions(player) or [-1]) for player in (0, 1)])
+                else:
+                    state.apply_action(rng.choice(state.legal_actions()))
+            going_on = replay(unlimited, state.history())
+            if not going_on.is_terminal() and going_on.player_return(0) != state.player_return(0):
+                return True
+    return False
 
 
-_Outcomes = dict[tuple[Hashable, float], float]  # the chance of each next position and reward
-
-
-class _Table:
-    """Turns OpenSpiel's states into positions. `over` is what follows the end of the game."""
-
-    def __init__(self, source: Any, over: Hashable, *, by_text: bool, timed: bool, max_states: int) -> None:
-        self.source, self.over, self.by_text, self.timed, self.max_states = source, over, by_text, timed, max_states
-        self.positions: dict[Hashable, _Position] = {}
-        self.known_moves: tuple[dict[int, _Move], ...] = ({}, {})
-
-    def start(self) -> dict[Hashable, float]:
-        outcomes: _Outcomes = {}
-        self._settle(self.source.new_initial_state(), 1.0, 0.0, 0, outcomes)
-        start: dict[Hashable, float] = {}
-        for (position, _), chance in outcomes.items():
-            if position is self.over:
-                raise arena.InputError(f"{self.source} can end before its first move")
-            start[position] = start.get(position, 0.0) + chance
-        return start
-
-    def moves(self, state: Any, player: int) -> list[_Move]:
-        known, numbers = self.known_moves[player], state.legal_actions(player)
-        for number in numbers:
-            if number not in known:
-                known[number] = _Move(number, state.action_to_string(player, number).removeprefix(f"[P{player}]"))
-        return [known[number] for number in numbers] or [_WAIT]
-
-    def rule(self, position: _Position, move: _Move, reply: _Move) -> list[arena.Transition]:
-        outcomes = self._step(position.first, position.moves_made, move, reply)
-        return [arena.Transition(after, reward, chance) for (after, reward), chance in outcomes.items()]
-
-    def label(self, position: _Position) -> str:
-        state = position.first
-        if not self.by_text:
-            return f"after {state.history_str()}" if state.history() else "start"
-        text = "/".join(line.strip() for line in str(state).strip().splitlines())
-        return f"{text} move {position.moves_made}" if self.timed else text
-
-    def check_size(self) -> None:
-        """Refuse the game if the first few actions of each state already lead to too many states."""
-
-        def few(player: int, position: _Position) -> list[_Move]:
-            try:
-                arena.check_game_size(len(self.positions), len(self.known_moves[0]), len(self.known_moves[1]))
-            except arena.InputError as error:
-                raise arena.InputError(
-                    f"{self.source} has at least {len(self.positions):,} states, and {error}"
-                ) from None
-            return self.moves(position.first, player)[:_FEW]
-
-        arena.game_from_rules(
-            self.start(), self.rule, actions=partial(few, 0), opponent_actions=partial(few, 1), label=id
-        )
-
-    def check_merges(self, most: float) -> None:
-        """Refuse the game if two histories in one position differ in what can follow. Tries `most` joint actions."""
-        for position in list(self.positions.values()):
-            if most > 0 and position.latest is not position.first:
-                latest, first = (self._futures(state, position) for state in (position.latest, position.first))
-                most -= len(first)
-                if latest != first:
-                    raise arena.InputError(
-                        f'{self.source}: two states that both read "{self.label(position)}" have different futures. '
-                        'Set merge = "never"'
-                    )
-
-    def _futures(self, state: Any, position: _Position) -> list[object]:
-        steps = {
-            (move, reply): self._step(state, position.moves_made, move, reply)
-            for move in self.moves(state, 0)
-            for reply in self.moves(state, 1)
-        }
-        return [
-            (moves, [(after, round(reward, 9), chance) for (after, reward), chance in outcomes.items()])
-            for moves, outcomes in steps.items()
-        ]
-
-    def _step(self, state: Any, moves_made: int, move: _Move, reply: _Move) -> _Outcomes:
-        if (player := state.current_player()) == _SIMULTANEOUS:
-            after = state.clone()
-            after.apply_actions((move.number, reply.number))
-        else:
-            after = state.child((reply if player else move).number)
-        outcomes: _Outcomes = {}
-        self._settle(after, 1.0, state.player_return(0), moves_made + 1, outcomes)
-        return outcomes
-
-    def _settle(self, state: Any, chance: float, so_far: float, moves_made: int, outcomes: _Outcomes) -> None:
-        """Add what chance can make of a state before anyone moves again."""
-        player = state.current_player()
-        if player == _CHANCE:
-            for action, probability in state.chance_outcomes():
-                if probability > 0:
-                    self._settle(state.child(action), chance * probability, so_far, moves_made, outcomes)
-            return
-        after = self.over
+def _paid_at_limit(game: str, table: Table) -> dict[Position, arena.Transition]:
+    """For each position, the ending that follows if the last move allowed has led to it."""
+    limited = cache(lambda horizon: _load(game, horizon=horizon)[0])
+    endings = {}
+    for position, node in table.nodes.items():
+        state = replay(limited(node.moves_made), node.first.history())
         if not state.is_terminal():
-            key = (state.to_string(), player, self.timed and moves_made) if self.by_text else tuple(state.history())
-            after = position = self.positions.get(key) or self._add(key, state, moves_made)
-            position.latest = state
-        outcome = after, state.player_return(0) - so_far
-        outcomes[outcome] = outcomes.get(outcome, 0.0) + chance
-
-    def _add(self, key: Hashable, state: Any, moves_made: int) -> _Position:
-        if len(self.positions) == self.max_states:
-            raise arena.InputError(
-                f"{self.source} has more than {self.max_states:,} states. Make it smaller, or raise max_states"
-            )
-        return self.positions.setdefault(key, _Position(state, moves_made))
+            raise arena.InputError(f"{game} pays at its limit on moves. Set that limit, as in {game}(horizon=20)")
+        reward = state.player_return(0) - node.first.player_return(0)
+        endings[position] = arena.Transition(table.over, reward, 1.0, table.events(state))
+    return endings

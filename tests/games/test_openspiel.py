@@ -79,7 +79,7 @@ def test_matrix_games(name):
     "name",
     [
         "markov_soccer",
-        "oshi_zumo(coins=4,size=1)",
+        "oshi_zumo(coins=4,size=1,min_bid=1)",
         "oshi_zumo(coins=4,size=1,horizon=3)",
         "goofspiel(num_cards=3,returns_type=point_difference)",
         "laser_tag(zero_sum=True,grid=S..S)",
