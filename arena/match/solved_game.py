@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.arrays import Floats, Indices, Mask, Rows, frozen, uniform
+from arena.arrays import Floats, Indices, Ints, Mask, Rows, frozen, uniform
 from arena.compiled.compact import compact
 from arena.game.model import Game
 from arena.game.rounds import Outcomes
 from arena.match.feedback import Feedback, RestrictedLayout, restricted_layout
+from arena.match.pooling import number_base_states
 from arena.solver.solution import Exploitability, Solution
 
 FITTING_SPAN = 0.1  # the largest that denoised regret uses in full, as a share of horizon x reward range
@@ -47,6 +48,11 @@ class SolvedGame:
     @cached_property
     def uniform_policy(self) -> Floats:
         return frozen(uniform(self.game.legal))
+
+    @cached_property
+    def base(self) -> Ints:
+        """For `Pool.base`."""
+        return number_base_states(self.game.base_state)
 
     def outcomes(self, as_they_fall: bool) -> Outcomes:
         """What the loop samples from: with each outcome's own reward, or where the mean is paid, without."""
