@@ -24,6 +24,7 @@ class Episode(NamedTuple):
     min_steps: int = 0  # but `steps` and `visit_limit` end it no sooner than this
     converged: bool = True  # False has this plan counted and shown as one whose solve did not converge
     patience: float = 0.0  # like `min_steps`, as a share of the steps so far
+    pooled: bool = False  # `visit_limit` is on `Clock.visits`, the totals over the stages, and has their shape
 
 
 class Player:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from arena.arrays import Floats
+from arena.arrays import Floats, Ints
 from arena.compiled.binding import Bound
 from arena.compiled.kernel import type_of
 from arena.match import loop
@@ -17,6 +17,7 @@ from arena.match.agents import Agent, AgentFactory, Episode, Player, PolicyAgent
 from arena.match.faults import BadPolicy, RuleViolation
 from arena.match.heartbeat import ARENA, BUILD, PLAN, Heartbeat
 from arena.match.history import History
+from arena.match.pooling import empty_pool, pooled_visits
 from arena.match.seat import Feedback, Step, seat_at
 from arena.match.solved_game import SolvedGame
 from arena.match.state import NEVER, Callbacks, EpisodeState, SeatState, as_records
@@ -34,6 +35,7 @@ class _Turn:
     is_due: bool
     earliest: int = 0
     limits: Floats | None = None
+    is_pooled: bool = False  # its limits are on the totals over the stages
     follows: bool = False
 
 
@@ -60,6 +62,7 @@ class SeatDriver:
         self.follows = False
         self.episodes = self.unconverged = 0
         self._limits = np.empty(self.visits.shape)  # read only while `episode.is_limited`
+        self._pool = empty_pool(solved.base, self.visits)  # read only while `episode.is_pooled`
         self._turns: list[_Turn] = []  # the agent; for a team, then the member in play, and so on
         self._connected: tuple[Any, ...] = (None, None)
         self._wrapper: Wrapper | None = None
@@ -67,7 +70,7 @@ class SeatDriver:
 
     def state(self, key: int = 0) -> SeatState:
         """What a kernel needs of it. `key` is that of the stream of its actions."""
-        tables = self.table, self.solved.game.legal, self.visits.ravel(), self._limits.ravel()
+        tables = self.table, self.solved.game.legal, self.visits.ravel(), self._limits.ravel(), self._pool
         return SeatState(*tables, as_records(self.callbacks), as_records(self.episode), np.uint64(key))
 
     @property
@@ -104,7 +107,7 @@ class SeatDriver:
             return False
         for turn in self._turns:
             turn.is_due = turn.ends <= now
-            if exceeded and turn.limits is not None and (len(self._turns) == 1 or (self.visits > turn.limits).any()):
+            if exceeded and turn.limits is not None and (len(self._turns) == 1 or self._exceeds(turn)):
                 turn.is_due = now >= turn.earliest
                 turn.ends, turn.limits = turn.earliest, None
             due |= turn.is_due
@@ -149,28 +152,43 @@ class SeatDriver:
     def _begin(self, turn: _Turn, episode: Episode, now: int) -> None:
         if not isinstance(episode, Episode):
             raise RuleViolation(f"plan must return an arena.Episode, not {episode!r:.80}. Episode() never plans again")
-        steps, limits, turn.follows, min_steps, converged, patience = episode
+        steps, limits, turn.follows, min_steps, converged, patience, pooled = episode
         least = _whole_steps(min_steps) if min_steps else 1
         turn.is_due, turn.earliest = False, now + (max(least, int(patience * (now + 1))) if patience else least)
         turn.ends = NEVER if steps is None else max(now + _whole_steps(steps), turn.earliest)
         turn.limits = None if limits is None else np.array(limits)
-        if turn.limits is not None and turn.limits.shape not in (self.visits.shape, ()):
-            shapes = f"{self.visits.shape}, not {turn.limits.shape}"
+        turn.is_pooled = pooled and len(self._pool.base) > 0
+        shape = (len(self._pool.allowance), *self.visits.shape[1:]) if turn.is_pooled else self.visits.shape
+        if turn.limits is not None and turn.limits.shape not in (shape, ()):
+            shapes = f"{shape}, not {turn.limits.shape}"
             raise RuleViolation(f"visit_limit must have the shape of visits, {shapes}")
         if turn.follows and not self.watched:
             raise RuleViolation('Episode(follow=True) is only for an agent that sees "policy" or "algorithm"')
         self.unconverged += not converged
 
+    def _pooled_visits(self) -> Ints:
+        return pooled_visits(self._pool.base, len(self._pool.allowance), self.visits)
+
+    def _exceeds(self, turn: _Turn) -> bool:
+        assert turn.limits is not None
+        return bool(((self._pooled_visits() if turn.is_pooled else self.visits) > turn.limits).any())
+
     def _publish(self) -> None:
         """Tell the loop when to stop for a plan, and whom to call."""
         ends, limited, self.follows = NEVER, False, False
+        pooled = False
         for turn in self._turns:
             ends, self.follows = turn.ends if turn.ends < ends else ends, self.follows or turn.follows
-            if turn.limits is not None:
+            if turn.limits is not None and turn.is_pooled:
+                left = (turn.limits - self._pooled_visits()).reshape(self._pool.allowance.shape)
+                self._pool.allowance[...] = np.minimum(self._pool.allowance, left) if pooled else left
+                pooled = True
+            elif turn.limits is not None:
                 self._limits[...] = np.minimum(self._limits, turn.limits) if limited else turn.limits
                 limited = True
         episode = self.episode
         episode.ends, episode.is_limited, episode.is_new = ends, limited, True
+        episode.is_pooled = pooled
         learner = getattr(turn.agent, "_learner", None)
         if turn.follows and self.watched and self.watched.is_steady and turn.agent._is_idle():
             learner = None

@@ -10,6 +10,7 @@ from arena.compiled.intrinsics import multiply_wide
 from arena.game.checks import SUM_TOLERANCE
 from arena.match.feedback import as_told, count, pay
 from arena.match.heartbeat import ACT, ARENA, OBSERVE
+from arena.match.pooling import count_visit, is_exceeded
 from arena.match.seat import Step
 from arena.match.state import MatchState, SeatState
 from arena.match.streams import draw, draw_bits
@@ -41,6 +42,8 @@ def advance(match: MatchState, until: int) -> int:
     first_listens = first_learns or first.callbacks[0].stand_in_kernel != 0
     second_listens = second_learns or second.callbacks[0].stand_in_kernel != 0
     first_is_limited, second_is_limited = first.episode[0].is_limited != 0, second.episode[0].is_limited != 0
+    first_is_pooled = first.episode[0].is_pooled != 0
+    second_is_pooled = second.episode[0].is_pooled != 0
     policies_change = first_acts or second_acts or first_learns or second_learns
     calls_out = policies_change or first_listens or second_listens
     must_plan = first.episode[0].is_exceeded != 0 or second.episode[0].is_exceeded != 0
@@ -78,6 +81,10 @@ def advance(match: MatchState, until: int) -> int:
             if first_is_limited and first.visits[row] > first.limits[row]:
                 first.episode[0].is_exceeded, must_plan, stop = 1, True, t
             if second_is_limited and second.visits[mirrored] > second.limits[mirrored]:
+                second.episode[0].is_exceeded, must_plan, stop = 1, True, t
+            if first_is_pooled and count_visit(first.pool, s, row):
+                first.episode[0].is_exceeded, must_plan, stop = 1, True, t
+            if second_is_pooled and count_visit(second.pool, s, mirrored):
                 second.episode[0].is_exceeded, must_plan, stop = 1, True, t
 
             addend = reward - error  # Kahan's sum, as a billion roundings would show in the regret
@@ -137,7 +144,8 @@ def learns(side: SeatState) -> bool:
 @subroutine
 def begin_episode(side: SeatState) -> int:
     """Look at a new plan's visit limits and table. Returns the first state whose row is not valid, or −1."""
-    episode, exceeded = side.episode[0], False
+    episode = side.episode[0]
+    exceeded = episode.is_pooled != 0 and is_exceeded(side.pool)
     for row in range(len(side.visits) if episode.is_limited else 0):
         exceeded |= side.visits[row] > side.limits[row]
     episode.is_new, episode.is_exceeded = 0, exceeded

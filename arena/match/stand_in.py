@@ -22,6 +22,7 @@ from arena.match.driver import Call, SeatDriver, step_type
 from arena.match.faults import describe
 from arena.match.heartbeat import ACT, ARENA
 from arena.match.loop import begin_episode, is_valid_row, learns
+from arena.match.pooling import count_visit
 from arena.match.seat import Step
 from arena.match.state import NEVER, PythonObjects, Records, SeatState, as_records
 
@@ -165,9 +166,11 @@ def _observe(m: _Memory, step: Step) -> None:
     if progress.status != WORKING:
         return
     n_actions, callbacks = own.policy.shape[1], own.callbacks[0]
+    row = (step.state * n_actions + step.action) * (len(own.visits) // own.policy.size) + step.opponent_action
     if own.episode[0].is_limited:
-        row = (step.state * n_actions + step.action) * (len(own.visits) // own.policy.size) + step.opponent_action
         own.episode[0].is_exceeded |= own.visits[row] > own.limits[row]
+    if own.episode[0].is_pooled:
+        own.episode[0].is_exceeded |= count_visit(own.pool, step.state, row)
     if callbacks.kernel and not try_entry(callbacks.kernel, callbacks.memory, step):
         progress.status = FAILED
     elif callbacks.observe:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from arena.arrays import Floats, Ints, Mask
 from arena.match.feedback import Payments, Restriction
+from arena.match.pooling import Pool
 from arena.match.solved_game import Dynamics
 
 Records = NDArray[Any]
@@ -38,6 +39,7 @@ class EpisodeState(Structure):
         ("ends", c_int64),  # the step after which the agent plans, unless a visit limit comes first
         ("is_new", c_int64),  # the table and the visit limits have not been looked at since the last plan
         ("is_limited", c_int64),  # there are visit limits
+        ("is_pooled", c_int64),  # there are limits on the totals over the stages
         ("is_exceeded", c_int64),
     )
 
@@ -67,6 +69,7 @@ class SeatState(NamedTuple):
     legal: Mask
     visits: Ints  # by row
     limits: Floats  # by row
+    pool: Pool
     callbacks: Records
     episode: Records
     key: np.uint64  # of the stream that its actions are drawn from
