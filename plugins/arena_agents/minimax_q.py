@@ -72,6 +72,7 @@ class MinimaxQ(arena.PolicyAgent):
     rate            The first step size.
     final_rate      The step size decays geometrically to this at the horizon.
     rate_power      If not 0, the step size is instead rate·(visits to the state and joint action)^−power.
+    rate_delay      With `rate_power`, each visit after the first counts as only 1/delay of one.
     criterion       "round", the return until the game's clock runs out; "discounted"; "average", for the update
                     δ = r − g + V(s') − Q; or "episodic", where any reward but 0 ends a game, as a goal does.
                     By default "round" if the game has a clock and `discount` is not set, else "discounted".
@@ -90,6 +91,7 @@ class MinimaxQ(arena.PolicyAgent):
         rate: Annotated[arena.Rate, arena.Search(0.1, 1)] = 1.0,
         final_rate: arena.Rate = 0.01,
         rate_power: Annotated[arena.Probability, arena.Search(0, 1)] = 0.0,
+        rate_delay: arena.Positive = 1.0,
         criterion: Literal["round", "discounted", "average", "episodic"] | None = None,
         discount: Annotated[arena.Discount, arena.Search(0.5, 0.99)] | None = None,
         gain_rate: arena.Rate = 0.1,
@@ -105,7 +107,7 @@ class MinimaxQ(arena.PolicyAgent):
             policy=self.policy,
             legal=seat.legal,
             criterion=_criterion(seat, name, 0.9 if discount is None else discount, gain_rate),
-            step_sizes=schedules.step_sizes(shape, seat.horizon, rate, final_rate, rate_power),
+            step_sizes=schedules.step_sizes(shape, seat.horizon, rate, final_rate, rate_power, float(rate_delay)),
             exploration=schedules.exploration(seat, explore, explore_power, shape[1] * shape[2]),
         )
         if self.joint:

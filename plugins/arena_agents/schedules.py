@@ -8,17 +8,18 @@ import arena
 
 
 class StepSizes(NamedTuple):
-    """Either α·decay^t at step t, or α·n^−power at the nth visit to an entry of Q."""
+    """Either α·decay^t at step t, or α·(1 + (n − 1)/delay)^−power at the nth visit to an entry of Q."""
 
     current: arena.Floats  # one number: α·decay^t
     decay: float
     power: float
+    delay: float
     visits: arena.Floats
 
 
-def step_sizes(shape: tuple[int, ...], horizon: int, first: float, last: float, power: float) -> StepSizes:
+def step_sizes(shape: tuple[int, ...], horizon: int, first: float, last: float, power: float, delay: float) -> StepSizes:
     decay = 1.0 if power else (last / first) ** (1 / horizon)
-    return StepSizes(np.array([first]), decay, power, np.zeros(shape))
+    return StepSizes(np.array([first]), decay, power, delay, np.zeros(shape))
 
 
 @arena.inlined
@@ -29,8 +30,9 @@ def next_step_size(sizes: StepSizes, s: int, a: int, b: int, learning: bool) -> 
     if not learning:
         return 0.0
     if sizes.power:
+        age = 1 + sizes.visits[s, a, b] / sizes.delay
+        size *= age**-sizes.power
         sizes.visits[s, a, b] += 1
-        size *= sizes.visits[s, a, b] ** -sizes.power
     return size
 
 
