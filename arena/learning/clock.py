@@ -9,6 +9,7 @@ from arena.arrays import Floats, Ints, Mask, Rows
 from arena.compiled.binding import Bound
 from arena.compiled.kernel import inlined, unchecked
 from arena.match.history import History
+from arena.match.pooling import pooled_visits
 from arena.match.seat import Seat
 
 
@@ -63,6 +64,12 @@ class Clock:
         states, weights = np.empty(len(counts.states), np.uint32), np.empty(len(counts.states))
         end = self._pool.call((*counts, starts, states, weights))
         return Rows(starts, states[:end], weights[:end]).frozen()
+
+    def visits(self, history: History) -> Ints:
+        """The base game's visits, over all stages. `Episode(visit_limit=..., pooled=True)` puts a limit on them."""
+        if not self.layout.staged:
+            return history.visits
+        return pooled_visits(self.layout.base, self.shape[0], history._live.visits)
 
     def pooled(self, table: NDArray[Any]) -> Floats:
         """A table [s, a, b] such as `history.visits`, with each entry replaced by its total over all stages."""

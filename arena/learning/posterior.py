@@ -42,8 +42,8 @@ class Posterior:
 
     def __init__(self, seat: Seat, concentration: float | None = None) -> None:
         self.concentration = prior_weight(seat, concentration)
-        self._clock, self._rewards = Clock(seat), RewardEstimate(seat)
-        n_states, playable = self._clock.shape[0], joint_legal(self._clock.legal, self._clock.opponent_legal).ravel()
+        self.clock, self._rewards = Clock(seat), RewardEstimate(seat)
+        n_states, playable = self.clock.shape[0], joint_legal(self.clock.legal, self.clock.opponent_legal).ravel()
         n_rows, self._n_live, self._pieces = len(playable), int(playable.sum()), _pieces(n_states, self.concentration)
         self.dense = self._pieces == n_states  # whether it draws every entry, and breaks no sticks
         empty = Rows(np.zeros(n_rows + 1, np.uint32), np.empty(0, np.uint32), np.empty(0))
@@ -79,13 +79,13 @@ class Posterior:
         On a large game, about `cutoff` of a row goes to one random state instead of being shared out further. By
         default that is 5/√t, and at most 0.02, which adds some 10·√T times the span to a bound on the regret.
         """
-        if self.dense and not self._clock.timed and isinstance(history, History):  # the usual case needs no copies
+        if self.dense and not self.clock.timed and isinstance(history, History):  # the usual case needs no copies
             self._draw.call(history._borrow_counts(True))
             return self._sample
-        counts = self._clock.counts(history)
+        counts = self.clock.counts(history)
         if self.dense:
             self._draw.call(tuple(counts))
-            return self._clock.apply(self._sample)
+            return self.clock.apply(self._sample)
         cutoff = min(5 / math.sqrt(history.steps + 1), 0.02) if cutoff is None else max(cutoff, FINEST_CUTOFF)
         mass = self.concentration * self._sampler.n_states
         pieces = 1 + math.ceil(-math.log(min(cutoff, 0.5)) / math.log1p(1 / mass))  # each leaves mass/(mass + 1)
@@ -94,7 +94,7 @@ class Posterior:
             size = self._n_live * pieces + 2 * room
             self._use(Rows(self._sampler.sample.starts, np.empty(size, np.uint32), np.empty(size)), 2 * room)
         self._draw.call((*counts, pieces))
-        return self._clock.apply(self._sample)
+        return self.clock.apply(self._sample)
 
     def sample_rewards(self, history: History) -> Floats | None:
         """Scaled rewards drawn from their posterior, for a `Planner`; or None if the seat knows them."""

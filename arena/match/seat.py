@@ -3,11 +3,12 @@
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -64,9 +65,12 @@ class Seat:
     _solution: Solution | None = field(repr=False)
     _folder: Path | None = field(repr=False)  # without one, `folder` is thrown away with the seat
 
+    # Set on a seat by whoever builds its agent, to turn the author's objects into the classes of that agent's import.
+    _with_own_classes: ClassVar[Callable[[Any], Any] | None] = None
+
     def __getstate__(self) -> dict[str, Any]:
         """Without the author's own objects, which the description knows how to pickle."""
-        return {name: value for name, value in vars(self).items() if name != "states"}
+        return {name: value for name, value in vars(self).items() if name not in ("states", "_with_own_classes")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy's arrays are read-only too."""
@@ -111,7 +115,9 @@ class Seat:
     @cached_property
     def states(self) -> tuple[Any, ...] | None:
         """Each state as the game's rule knows it, without its stage. None for a game from arrays."""
-        return self._description.states()
+        states = self._description.states()
+        convert = vars(self).get("_with_own_classes")
+        return states if states is None or convert is None else tuple(convert(states))
 
     @property
     def state_features(self) -> Floats | None:

@@ -92,7 +92,8 @@ class BayesUcsg(arena.PolicyAgent):
         self.policy = self.optimist.policy
         return arena.Episode(
             steps=max(last_length + 1, int(self.refresh * t)),
-            visit_limit=2 * history.visits,
+            visit_limit=2 * self.clock.visits(history),
+            pooled=True,
             patience=self.patience,
             converged=converged,
         )

@@ -45,7 +45,8 @@ class PsrlZsg(arena.PolicyAgent):
         self.policy = self.planner.policy
         return arena.Episode(
             steps=last_length + 1,
-            visit_limit=2 * history.visits,
+            visit_limit=2 * self.posterior.clock.visits(history),
+            pooled=True,
             patience=self.patience,
             converged=converged,
         )

@@ -60,7 +60,6 @@ class RMax(arena.PolicyAgent):
             Payoffs(rewards, (0.0, 1.0), _with_paradise(seat.legal), _with_paradise(seat.opponent_legal))
         )
         self.known, self.discount, self.patience = known, discount, patience
-        self.copies = self.clock.pooled(np.ones(seat.shape))  # the stages that share each entry
         last_stage = np.zeros(seat.n_states, np.bool_) if seat.stage is None else seat.stage == seat.stage[-1]
         self.timed = (seat.ended | last_stage | (seat.discount == 0))[:, None, None]  # the clock says what follows
 
@@ -81,8 +80,9 @@ class RMax(arena.PolicyAgent):
         imagine(counts, (lacking <= 0).ravel(), self.discount, model)
         converged = self.planner.solve(model.frozen(), rewards=rewards, tolerance=1e-8)
         self.policy = self.planner.policy[:-1]
-        limit = np.where(lacking > 0, history.visits + np.ceil(lacking / self.copies) - 1, np.inf)
-        return arena.Episode(visit_limit=limit, patience=self.patience, converged=converged)
+        lacking = self.clock.of_base(lacking)  # from the first stage, as at the last one the clock says what follows
+        limit = np.where(lacking > 0, self.clock.visits(history) + np.ceil(lacking) - 1, np.inf)
+        return arena.Episode(visit_limit=limit, pooled=True, patience=self.patience, converged=converged)
 
 
 def _with_paradise(table: Any) -> Any:

@@ -17,7 +17,9 @@ class StepSizes(NamedTuple):
     visits: arena.Floats
 
 
-def step_sizes(shape: tuple[int, ...], horizon: int, first: float, last: float, power: float, delay: float) -> StepSizes:
+def step_sizes(
+    shape: tuple[int, ...], horizon: int, first: float, last: float, power: float, delay: float
+) -> StepSizes:
     decay = 1.0 if power else (last / first) ** (1 / horizon)
     return StepSizes(np.array([first]), decay, power, delay, np.zeros(shape))
 

@@ -49,5 +49,5 @@ class Ucsg(arena.PolicyAgent):
         converged = self.optimist.solve(self.sets, rewards=rewards, tolerance=1 / math.sqrt(t), damping=self.damping)
         self.policy = self.optimist.policy
         # The phase ends when a pair's visits within it reach max(1, its visits before it).
-        limit = np.maximum(2 * history.visits - 1, 0)
-        return arena.Episode(visit_limit=limit, patience=self.patience, converged=converged)
+        limit = np.maximum(2 * self.clock.visits(history) - 1, 0)
+        return arena.Episode(visit_limit=limit, pooled=True, patience=self.patience, converged=converged)
