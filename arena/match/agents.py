@@ -47,8 +47,8 @@ class Agent(Player, ABC):
     """An agent that chooses each action itself."""
 
     @abstractmethod
-    def act(self, state: int) -> int:
-        """The action to play."""
+    def act(self, state: int) -> int | ArrayLike:
+        """The action to play, or the probability of each action, from which Arena then draws."""
 
 
 class PolicyAgent(Player):

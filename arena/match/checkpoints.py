@@ -14,6 +14,7 @@ from arena.match.driver import SeatDriver
 from arena.match.faults import describe
 from arena.match.heartbeat import ARENA, METRIC
 from arena.match.history import History
+from arena.match.meter import enter_from_python as enter
 from arena.record import CURVES, metric_curve
 from arena.solver.solution import Solution
 
@@ -124,9 +125,9 @@ class Scorer:
         )
         for position, (key, metric) in enumerate(self._metrics.items()):
             if key not in self._failures:
-                heartbeat.seat, heartbeat.call = METRIC, position
+                enter(heartbeat, METRIC, position)
                 try:
                     self._curves[metric_curve(key)][k] = float(metric(checkpoint))
                 except (Exception, SystemExit) as error:
                     self._failures[key] = describe(error)[1]
-        heartbeat.seat = ARENA
+        enter(heartbeat, ARENA, 0)

@@ -1,6 +1,6 @@
 """Drives one instance of an agent: builds it, calls its plans when they are due, and connects it to the loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import index
@@ -12,15 +12,17 @@ import numpy as np
 from arena.arrays import Floats, Ints
 from arena.compiled.binding import Bound
 from arena.compiled.kernel import type_of
-from arena.match import loop
 from arena.match.agents import Agent, AgentFactory, Episode, Player, PolicyAgent, Team, overrides
-from arena.match.faults import BadPolicy, RuleViolation
+from arena.match.faults import BadPolicy, IllegalAction, RuleViolation
+from arena.match.forecast import Quality
 from arena.match.heartbeat import ARENA, BUILD, PLAN, Heartbeat
 from arena.match.history import History
+from arena.match.meter import enter_from_python as enter
 from arena.match.pooling import empty_pool, pooled_visits
 from arena.match.seat import Feedback, Step, seat_at
+from arena.match.side import first_invalid_row
 from arena.match.solved_game import SolvedGame
-from arena.match.state import NEVER, Callbacks, EpisodeState, SeatState, as_records
+from arena.match.state import NEVER, Answer, Callbacks, EpisodeState, SeatState, as_records
 
 Call = Callable[[Any], Any]
 Wrapper = Callable[[Call, int], Call]  # from a call into an agent, and its seat, to the call to make instead
@@ -45,6 +47,7 @@ class SeatDriver:
     agent: Player
     watched: "SeatDriver | None" = None  # whose table it is shown
     folder: Path | None = None  # for `Seat.folder`
+    _first_call = 0  # what the heartbeat's `call` counts from
 
     def __init__(
         self,
@@ -54,11 +57,15 @@ class SeatDriver:
         history: History,
         feedback: Feedback,
         heartbeat: Heartbeat,
+        other_answers: list[Any],
     ) -> None:
         self.number, self.factory, self.solved, self.feedback = number, factory, solved, feedback
         self.history, self.visits = history, history._live.visits
         self.heartbeat, self.callbacks, self.episode = heartbeat, Callbacks(), EpisodeState(ends=NEVER)
         self.table = solved.uniform_policy.copy()
+        self.answer = Answer()
+        self.other_answers = other_answers  # where the loop puts what `act` returns, if not a number from 0
+        self._other_answer: Any = None
         self.follows = False
         self.episodes = self.unconverged = 0
         self._limits = np.empty(self.visits.shape)  # read only while `episode.is_limited`
@@ -71,7 +78,8 @@ class SeatDriver:
     def state(self, key: int = 0) -> SeatState:
         """What a kernel needs of it. `key` is that of the stream of its actions."""
         tables = self.table, self.solved.game.legal, self.visits.ravel(), self._limits.ravel(), self._pool
-        return SeatState(*tables, as_records(self.callbacks), as_records(self.episode), np.uint64(key))
+        records = as_records(self.callbacks), as_records(self.episode), as_records(self.answer)
+        return SeatState(*tables, *records, np.uint64(key))
 
     @property
     def has_table(self) -> bool:
@@ -94,11 +102,11 @@ class SeatDriver:
         seat = seat_at(
             self.solved, sees, horizon, seed, self.table, shown, self.feedback, number=self.number, folder=self.folder
         )
-        self.heartbeat.seat, self.heartbeat.call = self.number, BUILD
+        enter(self.heartbeat, self.number, self._first_call + BUILD)
         self.agent = self.factory.build(seat)
         self._turns = [_first_turn(self.agent)]
         self._publish()
-        self.heartbeat.seat = ARENA
+        enter(self.heartbeat, ARENA, BUILD)
 
     def is_due(self, now: int) -> bool:
         """Whether some episode has ended. One whose visit limit came too soon is put off instead."""
@@ -118,27 +126,36 @@ class SeatDriver:
     def plan(self, now: int, followed: bool) -> None:
         """Call each `plan` that is due. `followed` says that the watched agent plans at this step too."""
         turns, heartbeat = self._turns, self.heartbeat
-        heartbeat.seat = self.number
         for depth, turn in enumerate(turns, 1):  # which a team's plan changes from `depth` on
             if turn.is_due or (followed and turn.follows):
-                agent, heartbeat.call = turn.agent, PLAN + depth
+                agent = turn.agent
+                enter(heartbeat, self.number, self._first_call + PLAN + depth)
                 plan = self._wrapper(agent.plan, self.number) if self._wrapper else agent.plan
                 self._begin(turn, plan(self.history), now)
                 if isinstance(agent, Team):
                     turns[depth:] = [] if agent.acting is None else [_first_turn(agent.acting)]
         self._publish()
         self.episodes += 1
-        heartbeat.seat = ARENA
+        enter(heartbeat, ARENA, PLAN)
 
     def refresh(self) -> None:
         """Bring what the other side is shown up to date. Only a stand-in has anything to do."""
 
+    def forecast_quality(self) -> Quality:
+        """How well the other side was shown this one. Only a stand-in can fall short."""
+        return Quality()
+
     def verify(self) -> None:
         """Raise this side's fault if its table is not valid, before it can lead the side that sees it astray."""
         legal = self.solved.game.legal
-        if (state := loop.first_invalid_row(self.table, legal)) >= 0:
+        if (state := first_invalid_row(self.table, legal)) >= 0:
             self.heartbeat.seat = self.number
             raise BadPolicy.at(self.table, state, legal) from None
+
+    def illegal_action(self, state: int) -> IllegalAction:
+        """The fault in the last answer of `act`."""
+        given = self._other_answer if self.answer.given < 0 else self.answer.given
+        return IllegalAction(given, state, self.solved.game.legal)
 
     def wrap_calls(self, wrapper: Wrapper) -> None:
         """From now on, make each Python call into the agent through a wrapper.
@@ -199,15 +216,43 @@ class SeatDriver:
         act = agent.act if isinstance(agent, Agent) else None
         observers = [call for turn in self._turns for call in _observers(turn.agent, turn.agent is agent)]
         observe = partial(_call_each, observers) if len(observers) > 1 else next(iter(observers), None)
-        self._connected, self._kept, callbacks = (agent, learner, act, observe), [], self.callbacks
+        self._set_callbacks(agent, learner, act, observe)
+
+    def _set_callbacks(self, agent: Player, learner: Bound | None, act: Call | None, observe: Call | None) -> None:
+        callbacks = self.callbacks
+        self._connected = agent, learner, act, observe
+        self._kept = []
+        if act:
+            self._kept.append(self._take_mix)
+            callbacks.take_mix = id(self._kept[-1])
         callbacks.kernel, callbacks.memory = (learner.entry(step_type()), learner.address) if learner else (0, 0)
         callbacks.act, callbacks.observe = self._address_of(act), self._address_of(observe)
+
+    def _take_mix(self, state: int) -> bool:
+        """If `act` has just returned one probability for each action, write them into the table."""
+        self._other_answer = self.other_answers.pop()
+        return write_mix(self.table[state], self._other_answer)
 
     def _address_of(self, call: Call | None) -> int:
         if call is None:
             return 0
         self._kept.append(self._wrapper(call, self.number) if self._wrapper else call)
         return id(self._kept[-1])
+
+
+def write_mix(row: Floats, answer: Any) -> bool:
+    """Fill a row from an array, a tensor or a list of probabilities, or a dict of them by action, if it is one."""
+    try:
+        if type(answer) is not np.ndarray:
+            if isinstance(answer, Mapping) and answer.keys() <= set(range(len(row))):
+                answer = [answer.get(action, 0.0) for action in range(len(row))]
+            answer = np.array(answer.tolist() if hasattr(answer, "tolist") else answer)
+    except (TypeError, ValueError):
+        return False
+    if answer.shape != row.shape or answer.dtype.kind not in "fiub":
+        return False
+    row[:] = answer
+    return True
 
 
 @cache

@@ -27,7 +27,10 @@ class IllegalAction(RuleViolation):
 
     def __init__(self, action: object, state: int, legal: Mask) -> None:
         choices = ", ".join(map(str, np.flatnonzero(legal[state])))
-        super().__init__(f"act returned {action!r:.80} in state {state}, where the legal actions are {choices}")
+        cause = f"act returned {action!r:.80} in state {state}, where the legal actions are {choices}"
+        if hasattr(action, "__len__") and not isinstance(action, str):
+            cause += f". Return one action, or one probability for each of the {legal.shape[1]} actions"
+        super().__init__(cause)
 
 
 class BadPolicy(RuleViolation):

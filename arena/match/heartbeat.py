@@ -4,6 +4,7 @@ from ctypes import Structure, c_double, c_int64
 
 ARENA, OTHER_PLUGIN, METRIC = 0, 3, 4  # the second is a game; for the third, `call` is the metric's position
 ACT, OBSERVE, BUILD, PLAN = 0, 1, 2, 3  # nested planners count on from PLAN
+STAND_IN = 2**32  # is added to `call` while the code that runs is a stand-in's
 
 
 class Heartbeat(Structure):
@@ -15,6 +16,7 @@ class Heartbeat(Structure):
         ("regret", c_double),
         ("first_cpu_seconds", c_double),  # so far, in the first seat's own code
         ("second_cpu_seconds", c_double),
+        ("meter", c_int64),  # the address of the match's meter for as long as each call is timed, and then 0
     )
 
     @property

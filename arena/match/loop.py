@@ -2,23 +2,21 @@
 
 import numpy as np
 
-from arena.arrays import Floats, Mask, signed, unsigned
+from arena.arrays import Floats, signed, unsigned
 from arena.compiled.binding import call_entry
-from arena.compiled.callbacks import call_act, call_observe, check_signals
+from arena.compiled.callbacks import check_signals
 from arena.compiled.compact import compact, inlined_subroutine, subroutine
 from arena.compiled.intrinsics import multiply_wide
-from arena.game.checks import SUM_TOLERANCE
 from arena.match.feedback import as_told, count, pay
-from arena.match.heartbeat import ACT, ARENA, OBSERVE
-from arena.match.pooling import count_visit, is_exceeded
+from arena.match.heartbeat import ACT, ARENA, OBSERVE, STAND_IN
+from arena.match.meter import enter
 from arena.match.seat import Step
-from arena.match.state import MatchState, SeatState
+from arena.match.side import ask, begin_episode, ends_episode, first_invalid_row, is_limited, is_valid_row, learns, tell
+from arena.match.state import BAD_MIX, ILLEGAL, MIXED, MatchState, SeatState
 from arena.match.streams import draw, draw_bits
 
 # What `advance` returns. The heartbeat names the seat at fault.
 PAUSED, AT_CHECKPOINT, ILLEGAL_ACTION, BAD_POLICY = 0, 1, 2, 3
-
-NEGLIGIBLE = 1e-12  # a negative probability this small is an LP's rounding, and is set to zero
 
 
 @compact
@@ -41,13 +39,15 @@ def advance(match: MatchState, until: int) -> int:
     first_learns, second_learns = learns(first), learns(second)
     first_listens = first_learns or first.callbacks[0].stand_in_kernel != 0
     second_listens = second_learns or second.callbacks[0].stand_in_kernel != 0
-    first_is_limited, second_is_limited = first.episode[0].is_limited != 0, second.episode[0].is_limited != 0
-    first_is_pooled = first.episode[0].is_pooled != 0
-    second_is_pooled = second.episode[0].is_pooled != 0
+    first_is_limited = is_limited(first)
+    second_is_limited = is_limited(second)
     policies_change = first_acts or second_acts or first_learns or second_learns
     calls_out = policies_change or first_listens or second_listens
     must_plan = first.episode[0].is_exceeded != 0 or second.episode[0].is_exceeded != 0
-    t, s, result, position.is_interrupted = match.steps[0], unsigned(position.state), PAUSED, 0
+    t = match.steps[0]
+    s = unsigned(position.state)
+    result = PAUSED
+    position.is_interrupted = 0
     total, error, gaps = position.rewards, position.rounding, position.gaps
     outcome, reward = unsigned(0), 0.0
     while True:
@@ -57,10 +57,10 @@ def advance(match: MatchState, until: int) -> int:
             t += 1
             a = _choose(match, first, one, s, t, first_acts, first_learns)
             if a < 0:
-                return ILLEGAL_ACTION if first_acts else BAD_POLICY
+                return ILLEGAL_ACTION if a == ILLEGAL else BAD_POLICY
             b = _choose(match, second, two, s, t, second_acts, second_learns)
             if b < 0:
-                return ILLEGAL_ACTION if second_acts else BAD_POLICY
+                return ILLEGAL_ACTION if b == ILLEGAL else BAD_POLICY
             row = (s * n_actions + unsigned(a)) * n_opponent_actions + unsigned(b)
             mirrored = (s * n_opponent_actions + unsigned(b)) * n_actions + unsigned(a)
 
@@ -78,20 +78,20 @@ def advance(match: MatchState, until: int) -> int:
             mirrored = count(match.second_restriction, mirrored, s * n_opponent_actions + unsigned(b), outcome, -reward)
             first.visits[row] += 1
             second.visits[mirrored] += 1
-            if first_is_limited and first.visits[row] > first.limits[row]:
-                first.episode[0].is_exceeded, must_plan, stop = 1, True, t
-            if second_is_limited and second.visits[mirrored] > second.limits[mirrored]:
-                second.episode[0].is_exceeded, must_plan, stop = 1, True, t
-            if first_is_pooled and count_visit(first.pool, s, row):
-                first.episode[0].is_exceeded, must_plan, stop = 1, True, t
-            if second_is_pooled and count_visit(second.pool, s, mirrored):
-                second.episode[0].is_exceeded, must_plan, stop = 1, True, t
+            if first_is_limited and ends_episode(first, s, row):
+                must_plan = True
+                stop = t
+            if second_is_limited and ends_episode(second, s, mirrored):
+                must_plan = True
+                stop = t
 
             addend = reward - error  # Kahan's sum, as a billion roundings would show in the regret
             error, total = ((total + addend) - total) - addend, total + addend
             gap = match.expected_gaps[s]
             if policies_change or np.isnan(gap):
-                gap = _expected_gap(match, s, a if first_acts else -1, b if second_acts else -1)
+                action = first.answer[0].action if first_acts else MIXED
+                opponent_action = second.answer[0].action if second_acts else MIXED
+                gap = _expected_gap(match, s, action, opponent_action)
                 match.expected_gaps[s] = gap
             gaps += gap
 
@@ -111,7 +111,7 @@ def advance(match: MatchState, until: int) -> int:
                     must_plan, stop = True, t
             s = following
 
-        heartbeat.seat, heartbeat.step = ARENA, t
+        heartbeat.step = t
         heartbeat.average_reward, heartbeat.regret = total / t, t * game.value - total
         match.steps[0], position.state, position.last_outcome, position.last_reward = t, s, outcome, reward
         position.rewards, position.rounding, position.gaps = total, error, gaps
@@ -135,23 +135,6 @@ def advance(match: MatchState, until: int) -> int:
         check_signals()
 
 
-@inlined_subroutine
-def learns(side: SeatState) -> bool:
-    """Whether the agent runs code after every step."""
-    return bool(side.callbacks[0].kernel != 0 or side.callbacks[0].observe != 0)
-
-
-@subroutine
-def begin_episode(side: SeatState) -> int:
-    """Look at a new plan's visit limits and table. Returns the first state whose row is not valid, or −1."""
-    episode = side.episode[0]
-    exceeded = episode.is_pooled != 0 and is_exceeded(side.pool)
-    for row in range(len(side.visits) if episode.is_limited else 0):
-        exceeded |= side.visits[row] > side.limits[row]
-    episode.is_new, episode.is_exceeded = 0, exceeded
-    return first_invalid_row(side.policy, side.legal)
-
-
 @subroutine
 def _keep(policy: Floats, acts: bool, copy: Floats) -> None:
     for s in range(policy.shape[0]):
@@ -159,45 +142,24 @@ def _keep(policy: Floats, acts: bool, copy: Floats) -> None:
             copy[s, a] = np.nan if acts else policy[s, a]
 
 
-@compact
-def first_invalid_row(policy: Floats, legal: Mask) -> int:
-    """The first state whose row is not a distribution over the legal actions, or −1."""
-    for s in range(len(policy)):
-        if not is_valid_row(policy, legal, unsigned(s)):
-            return s
-    return -1
-
-
-@inlined_subroutine
-def is_valid_row(policy: Floats, legal: Mask, s: int) -> bool:
-    total, wrong = 0.0, False
-    for a in range(policy.shape[1]):
-        p = policy[s, unsigned(a)]
-        total += p
-        wrong |= (p < 0) | ((p > 0) & ~legal[s, unsigned(a)])
-    if wrong:
-        for a in range(policy.shape[1]):
-            if policy[s, a] < 0 or not legal[s, a]:
-                if abs(policy[s, a]) > NEGLIGIBLE:
-                    return False
-                policy[s, a] = 0.0
-    return bool(abs(total - 1) <= SUM_TOLERANCE)
-
-
 @inlined_subroutine
 def _choose(match: MatchState, side: SeatState, seat: int, s: int, t: int, acts: bool, changes: bool) -> int:
-    """A side's action, or −1 at a fault."""
-    policy, n, position, heartbeat = side.policy, side.policy.shape[1], match.position[0], match.heartbeat[0]
+    """A side's action, or ILLEGAL or BAD_MIX."""
+    policy = side.policy
+    n = policy.shape[1]
+    action: int = MIXED
     if acts:
-        heartbeat.seat, heartbeat.call = seat, ACT
-        action: int = call_act(side.callbacks[0].act, signed(s), match.objects.bad_answers)
-        if 0 <= action < n and side.legal[s, action]:
+        if side.answer[0].step != t:
+            _ask(match, side, seat, signed(s), t)
+        action = side.answer[0].action
+        if action >= 0:
             return action
-        position.fault_state, position.fault_action = s, action
-        return -1
-    if changes and not is_valid_row(policy, side.legal, s):
-        heartbeat.seat, position.fault_state = seat, s
-        return -1
+    elif changes and not is_valid_row(policy, side.legal, s):
+        action = BAD_MIX
+    if action != MIXED:
+        match.heartbeat[0].seat = seat
+        match.position[0].fault_state = s
+        return action
     u, below, action = draw(side.key, t), 0.0, 0
     for a in range(n - 1):
         below += policy[s, unsigned(a)]
@@ -209,7 +171,7 @@ def _choose(match: MatchState, side: SeatState, seat: int, s: int, t: int, acts:
 
 @inlined_subroutine
 def _expected_gap(match: MatchState, s: int, action: int, opponent_action: int) -> float:
-    """x'·gap(s)·y, where an action given, not −1, stands for a point mass."""
+    """x'·gap(s)·y, where an action, unlike MIXED, stands for a point mass."""
     x, y, gaps = match.first.policy, match.second.policy, match.dynamics.gaps
     n, m = x.shape[1], y.shape[1]
     total = 0.0
@@ -226,12 +188,24 @@ def _expected_gap(match: MatchState, s: int, action: int, opponent_action: int) 
 
 
 @inlined_subroutine
+def _ask(match: MatchState, side: SeatState, seat: int, s: int, t: int) -> None:
+    enter(match.heartbeat[0], seat, signed(ACT))
+    ask(side, match.objects, s, t)
+    enter(match.heartbeat[0], signed(ARENA), signed(ACT))
+
+
+@inlined_subroutine
 def _observe(match: MatchState, side: SeatState, seat: int, step: Step) -> None:
-    callbacks, heartbeat = side.callbacks[0], match.heartbeat[0]
-    heartbeat.seat, heartbeat.call = seat, OBSERVE
-    if callbacks.kernel:
-        call_entry(callbacks.kernel, callbacks.memory, step)
-    if callbacks.observe:
-        call_observe(callbacks.observe, match.objects.new_tuple, match.objects.step_class, step)
-    if callbacks.stand_in_kernel:
+    callbacks = side.callbacks[0]
+    heartbeat = match.heartbeat[0]
+    if callbacks.stand_in_kernel:  # first, so that the real agent is the last to write any file
+        enter(heartbeat, seat, signed(STAND_IN + OBSERVE))
         call_entry(callbacks.stand_in_kernel, callbacks.stand_in_memory, step)
+    enter(heartbeat, seat, signed(OBSERVE))
+    tell(side, match.objects, step, True)
+    enter(heartbeat, signed(ARENA), signed(OBSERVE))
+    # An Agent's coming mix is its policy. It is asked now, so that a side which sees that can answer it.
+    if callbacks.shows_mix and callbacks.act and side.answer[0].action == MIXED:
+        t = match.steps[0]
+        if t < min(side.episode[0].ends, match.checkpoints[-1]) and not side.episode[0].is_exceeded:
+            _ask(match, side, seat, step.next_state, t + 1)

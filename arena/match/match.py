@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from arena.match import loop
 from arena.match.agents import AgentFactory, plays_from_table
 from arena.match.checkpoints import Metric, Scorer
 from arena.match.driver import SeatDriver, Wrapper
-from arena.match.faults import BadPolicy, IllegalAction, describe
+from arena.match.faults import BadPolicy, describe
 from arena.match.feedback import UNRESTRICTED, Restriction, payments_in, restricted_history
 from arena.match.heartbeat import ARENA, Heartbeat
 from arena.match.history import History, LiveCounts
+from arena.match.meter import metering
 from arena.match.seat import POLICY_SIGHTS, Feedback, Step, feedback_for
 from arena.match.solved_game import SolvedGame
 from arena.match.stand_in import StandIn
@@ -57,10 +59,12 @@ class Match:
     ) -> None:
         self.solved, self.settings, self.horizon = solved, settings, settings.checkpoints[-1]
         self.heartbeat = Heartbeat() if heartbeat is None else heartbeat
+        self.heartbeat.first_cpu_seconds = self.heartbeat.second_cpu_seconds = 0.0
         self._streams, self._seconds, self._global_seeds = streams, 0.0, streams.global_seeds("agents")
         self._position = Position(state=solved.first_state(streams.key("start", 6) / 2**48))
-        self._bad_answers, self._failed_metrics = list[object](), dict[str, str]()
-        self._objects = PythonObjects(id(_NEW_TUPLE), id(Step), id(self._bad_answers))
+        self._other_answers: list[Any] = []
+        self._failed_metrics: dict[str, str] = {}
+        self._objects = PythonObjects(id(_NEW_TUPLE), id(Step), id(self._other_answers))
         feedback = [feedback_for(player.sees, given) for player, given in zip(players, settings.feedback, strict=True)]
         self._steps, self._outcomes = np.zeros(1, np.int64), solved.outcomes(feedback != ["full", "full"])
         self._taken = Rows(self._outcomes.starts, self._outcomes.states, np.zeros(len(self._outcomes.states)))
@@ -160,7 +164,7 @@ class Match:
         else:
             layout = self.solved.layout(number, feedback)
             history, restriction = restricted_history(layout, self._steps, means.shape, feedback)
-        driver = SeatDriver(number, factory, solved, history, feedback, self.heartbeat)
+        driver = SeatDriver(number, factory, solved, history, feedback, self.heartbeat, self._other_answers)
         driver.folder = self.settings.folders[number - 1]
         return driver, restriction
 
@@ -169,7 +173,7 @@ class Match:
         """Count the time less that of compiling, and blame the side at the root."""
         began, compiling = time.perf_counter(), list[float]()
         try:
-            with timing_compiler(compiling.append):
+            with timing_compiler(compiling.append), metering(self.heartbeat):
                 yield
         except Exception:
             for driver, other in ((self.first, self.second), (self.second, self.first)):
@@ -209,6 +213,7 @@ class Match:
         for side, (watcher, *_) in zip(self._sides, reversed(self._sides), strict=True):
             if "policy" in watcher.factory.sees:
                 watcher.watched = side[0]
+                side[0].callbacks.shows_mix = POLICY_SIGHTS.isdisjoint(side[0].factory.sees)
             elif "algorithm" in watcher.factory.sees:
                 watcher.watched = self._add_stand_in(side, is_shown=True)
         self._in_order(self._build, True)
@@ -256,7 +261,7 @@ class Match:
         if self._sides[1][0].watched:
             self._in_order(partial(_plan_side, now, due), bool(due))
         else:
-            _plan_side(now, due, due)
+            _plan_side(now, due, due[::-1])
 
     def _in_order(self, call: Callable[[list[SeatDriver]], None], changes: bool) -> None:
         """Build or plan for each side, so that neither is shown a table before it has been checked."""
@@ -290,11 +295,11 @@ class Match:
         np.subtract(0.0, first, out=second)
 
     def _violation(self, result: int) -> Exception:
-        driver = self.first if self.culprit == 1 else self.second
-        state, action, legal = self._position.fault_state, self._position.fault_action, driver.solved.game.legal
+        driver: SeatDriver = self.first if self.culprit == 1 else self.second
+        state = self._position.fault_state
         if result == loop.BAD_POLICY:
-            return BadPolicy.at(driver.table, state, legal)
-        return IllegalAction(self._bad_answers[-1] if action < 0 else action, state, legal)
+            return BadPolicy.at(driver.table, state, driver.solved.game.legal)
+        return driver.illegal_action(state)
 
     def _last_step(self) -> Step:
         position, outcomes = self._position, self._outcomes
@@ -306,6 +311,9 @@ class Match:
 
     def _summary(self) -> Record:
         low, high = self.solved.game.reward_range
+        stand_ins = {side[0].number: side[-1] for side in self._sides}
+        first = stand_ins[1].forecast_quality()
+        second = stand_ins[2].forecast_quality()
         return Record(
             steps=self.steps,
             value=self.solved.solution.value,
@@ -314,13 +322,16 @@ class Match:
             lowest_reward=low,
             round_length=self.solved.game.round_length or np.nan,
             seconds=self._seconds,
+            cpu_seconds=(self.heartbeat.first_cpu_seconds, self.heartbeat.second_cpu_seconds),
+            forecasts=(first.mark, second.mark),
+            forecast_notes=(first.note, second.note),
             episodes=(self.first.episodes, self.second.episodes),
             unconverged=(self.first.unconverged, self.second.unconverged),
         )
 
 
 def _plan_side(now: int, due: list[SeatDriver], side: list[SeatDriver]) -> None:
-    for driver in side:
+    for driver in reversed(side):  # a stand-in first, so that the real agent is the last to write any file
         followed = driver.follows and driver.watched in due
         if followed or driver in due:
             driver.plan(now, followed)

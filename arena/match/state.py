@@ -20,6 +20,11 @@ Records = NDArray[Any]
 
 NEVER = 2**62  # a step that no match reaches
 
+# What an `Answer` holds in place of an action.
+MIXED = -1  # probabilities, which are now in the table
+ILLEGAL = -2
+BAD_MIX = -3
+
 
 class Callbacks(Structure):
     """How the loop reaches one instance of an agent. An address of 0 means that it has no such part."""
@@ -27,10 +32,22 @@ class Callbacks(Structure):
     _fields_ = (
         ("act", c_int64),  # the ids of Python methods
         ("observe", c_int64),
+        ("take_mix", c_int64),
         ("kernel", c_int64),  # the addresses of a compiled learner's code and memory
         ("memory", c_int64),
         ("stand_in_kernel", c_int64),  # the same for the kernel that feeds its stand-in
         ("stand_in_memory", c_int64),
+        ("shows_mix", c_int64),  # the other side sees its policy, and it does not see that side's
+    )
+
+
+class Answer(Structure):
+    """What `act` last returned."""
+
+    _fields_ = (
+        ("step", c_int64),  # that it is for, counted from 1
+        ("action", c_int64),
+        ("given", c_int64),  # the number itself, or a negative one for anything but a number from 0
     )
 
 
@@ -58,7 +75,6 @@ class Position(Structure):
         ("last_outcome", c_int64),
         ("last_reward", c_double),
         ("fault_state", c_int64),
-        ("fault_action", c_int64),
     )
 
 
@@ -72,6 +88,7 @@ class SeatState(NamedTuple):
     pool: Pool
     callbacks: Records
     episode: Records
+    answer: Records
     key: np.uint64  # of the stream that its actions are drawn from
 
 
@@ -80,7 +97,7 @@ class PythonObjects(NamedTuple):
 
     new_tuple: int
     step_class: int
-    bad_answers: int  # a list, for what `act` returns if that is not a number from 0
+    other_answers: int  # a list, for what `act` returns if that is not a number from 0
 
 
 class SharedCurves(NamedTuple):

@@ -1,6 +1,7 @@
 """What a side that sees the other's algorithm or policy is shown."""
 
 import random
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -155,18 +156,17 @@ class Divider(arena.PolicyAgent):
         self.learn_with(reweigh, Memory(self.policy, np.zeros(1)))
 
 
-class Strict(LoadedDie):
-    def act(self, state):
-        self.chosen = super().act(state)
-        return self.chosen
+class Alone(LoadedDie):
+    """Cannot be run twice at once."""
 
-    def observe(self, step):
-        assert step.action == self.chosen
+    def __init__(self, seat):
+        super().__init__(seat)
+        Path("lock").touch(exist_ok=False)
 
 
-def test_a_stand_in_that_fails_gives_way_to_the_real_agents_frequencies():
-    with pytest.warns(UserWarning, match="stand-in is retired.*AssertionError"):
-        shown, actual = watch("algorithm", Strict, game=RPS)
+def test_a_stand_in_that_fails_gives_way_to_the_real_agents_frequencies(here):
+    with pytest.warns(UserWarning, match="stand-in is retired.*FileExistsError"):
+        shown, actual = watch("algorithm", Alone, game=RPS)
     np.testing.assert_allclose(shown[-1], np.bincount(actual[:-1]) / 299)
     misses = 0
     for seed in range(6):

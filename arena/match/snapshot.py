@@ -1,0 +1,260 @@
+"""Saves the parts of a stand-in that a call changes, and puts them back, so that the call can be made again.
+
+The values go back into the same objects, so bound methods, closures and shared arrays stay as they were. Only the
+attributes that have been seen to change are saved, and of a long container only the part near the present states.
+So a network or a replay buffer costs nothing.
+"""
+
+import random
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import is_
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from arena.match.history import History
+from arena.match.seat import Seat
+
+SHORT = 12  # items; a longer list or dict is saved only near the present states, and at its end
+SMALL = 2**12  # bytes; the same for an array
+MOST_BYTES = 2**20  # of an array that is ever saved whole
+MOST_ITEMS = 4096  # the same for the containers under one attribute, and for the items of each
+FEW = 16  # containers; an agent with no more has all of them saved, in case one changes only now and then
+DEEPEST = 4  # attributes of attributes that are told apart
+
+_PLAIN = frozenset({int, float, bool, str, bytes, type(None), np.float64, np.float32, np.int64, np.bool_})
+_NOT_STATE = (Seat, History, type, ModuleType, FunctionType, MethodType, random.Random)
+_ABSENT = object()
+
+Path = tuple[str, ...]  # of attributes, from the agent
+
+
+class Snapshot:
+    """The contents of some containers. `near` are the states whose parts of a long one are saved, or None for all."""
+
+    def __init__(self, near: tuple[int, ...] | None, n_actions: int) -> None:
+        self.near = near
+        self._n_actions = n_actions
+        self._parts: list[tuple[Callable[[Any, Any], None], Any, Any]] = []  # how to put back, into what, and what
+        self._seen: set[int] = set()
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def restore(self) -> None:
+        for put_back, container, saved in self._parts:
+            put_back(container, saved)
+
+    def has_changed(self) -> bool:
+        """For a snapshot of whole containers."""
+        return any(_differs(container, saved) for _, container, saved in self._parts)
+
+    def add_attributes(self, owner: Any) -> None:
+        """Save which values an object's attributes have, but not what is in those values."""
+        variables = owner.__dict__
+        self._parts.append((_put_back_all, variables, variables.copy()))
+
+    def add(self, value: Any) -> None:
+        """Save a value and all that is in it."""
+        if id(value) in self._seen or len(self._parts) > MOST_ITEMS:
+            return
+        self._seen.add(id(value))
+        for item in self._save(value):
+            if type(item) not in _PLAIN:
+                self.add(item)
+
+    def _save(self, value: Any) -> Any:
+        """Save one container, and return the items to go into."""
+        longest = SHORT if self.near else MOST_ITEMS
+        if isinstance(value, np.ndarray):
+            self._save_array(value)
+        elif isinstance(value, dict) and len(value) > longest:
+            return self._save_keys(value)
+        elif isinstance(value, dict):
+            self._parts.append((_put_back_all, value, dict(value)))
+            return value.values()
+        elif isinstance(value, list | deque) and len(value) > longest:
+            return self._save_end(value)
+        elif isinstance(value, list | deque):
+            self._parts.append((_put_back_sequence, value, list(value)))
+            return value
+        elif isinstance(value, set) and len(value) <= MOST_ITEMS:
+            self._parts.append((_put_back_all, value, set(value)))
+        elif isinstance(value, tuple):
+            return value[:longest]
+        elif _is_tensor(value):
+            if value.device.type == "cpu" and not value.is_sparse:
+                self._save_array(value.detach().numpy())
+        elif _has_attributes(value):
+            self.add_attributes(value)
+            return value.__dict__.values()
+        return ()
+
+    def _save_array(self, array: Any) -> None:
+        if not array.flags.writeable:
+            return
+        if array.nbytes <= (SMALL if self.near else MOST_BYTES):
+            self._parts.append((_put_back_array, array, array.copy()))
+            return
+        for state in self.near or ():
+            if state < len(array):
+                row = array[state : state + 1]
+                self._parts.append((_put_back_array, row, row.copy()))
+
+    def _save_keys(self, table: dict[Any, Any]) -> Any:
+        keys: list[Any] = list(self.near or ())
+        if type(next(iter(table))) is tuple:
+            keys = [(state, action) for state in keys for action in range(self._n_actions)]
+        saved = {key: table.get(key, _ABSENT) for key in keys}
+        if saved:
+            self._parts.append((_put_back_keys, table, saved))
+        return saved.values()
+
+    def _save_end(self, sequence: Any) -> Any:
+        length = len(sequence)
+        if isinstance(sequence, deque) and length == sequence.maxlen:
+            self._parts.append((_put_back_window, sequence, (sequence[0], sequence[-2], sequence[-1])))
+            return ()
+        places = [*(state for state in self.near or () if state < length), length - 1]
+        items = {place: sequence[place] for place in places}
+        self._parts.append((_put_back_end, sequence, (length, items)))
+        return items.values()
+
+
+class Watch:
+    """Which attributes of an agent have been seen to change in the calls that are made again."""
+
+    def __init__(self, agent: Any, n_actions: int) -> None:
+        self._agent = agent
+        self._n_actions = n_actions
+        self._owners: list[Path] = []  # objects whose attributes are assigned to, apart from the agent
+        self._contents: dict[Path, bool] = {}  # containers, and whether each has to be saved whole
+
+    def save(self, near: tuple[int, ...]) -> Snapshot:
+        """What is known to change."""
+        snapshot = Snapshot(near, self._n_actions)
+        snapshot.add_attributes(self._agent)
+        for path in self._owners:
+            if _has_attributes(owner := self._at(path)):
+                snapshot.add_attributes(owner)
+        for path, is_whole in self._contents.items():
+            snapshot.near = None if is_whole else near
+            snapshot.add(self._at(path))
+        return snapshot
+
+    def audit(self, near: tuple[int, ...]) -> tuple[Callable[[], None], int]:
+        """Save everything. Returns a call that restores it and notes what had changed, and the size of the work."""
+        owners: dict[Path, Snapshot] = {}
+        contents: dict[Path, tuple[Snapshot, Snapshot]] = {}
+        for path, value in _attributes(self._agent, (), {id(self._agent)}):
+            whole = Snapshot(None, self._n_actions)
+            if _has_attributes(value) and len(path) < DEEPEST:
+                whole.add_attributes(value)
+                owners[path] = whole
+            else:
+                part = Snapshot(near, self._n_actions)
+                part.add(value)
+                whole.add(value)
+                contents[path] = part, whole
+        if len(owners) + sum(len(part) for part, _ in contents.values()) <= FEW:
+            self._owners = [path for path in owners if path]
+            self._contents = {path: False for path, (part, _) in contents.items() if part} | self._contents
+        size = len(owners) + sum(len(whole) for _, whole in contents.values())
+        return partial(self._note_and_restore, owners, contents), size
+
+    def _note_and_restore(self, owners: dict[Path, Snapshot], contents: dict[Path, tuple[Snapshot, Snapshot]]) -> None:
+        for path, whole in owners.items():
+            if whole.has_changed():
+                whole.restore()
+                if path and path not in self._owners:
+                    self._owners.append(path)
+        for path, (part, whole) in contents.items():
+            if whole.has_changed() or (not whole and part.has_changed()):
+                part.restore()
+                self._contents[path] = self._contents.get(path, False) or whole.has_changed()
+                whole.restore()
+
+    def _at(self, path: Path) -> Any:
+        value = self._agent
+        for name in path:
+            value = getattr(value, "__dict__", {}).get(name)
+        return value
+
+
+def _attributes(value: Any, path: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]:
+    yield path, value
+    if _has_attributes(value) and len(path) < DEEPEST:
+        for name, part in value.__dict__.items():
+            if type(part) not in _PLAIN and id(part) not in seen:
+                seen.add(id(part))
+                yield from _attributes(part, (*path, name), seen)
+
+
+def _has_attributes(value: Any) -> bool:
+    """Whether a value is an object whose state is in its attributes."""
+    if isinstance(value, (dict, list, deque, set, tuple, np.ndarray, *_NOT_STATE)) or _is_tensor(value):
+        return False
+    return type(getattr(value, "__dict__", None)) is dict and not type(value).__module__.startswith("numba.")
+
+
+def _is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _differs(container: Any, saved: Any) -> bool:
+    if isinstance(container, np.ndarray):
+        return bool(container.tobytes() != saved.tobytes())
+    if isinstance(container, set):
+        return bool(container != saved)
+    if isinstance(container, dict):
+        is_whole = len(container) <= MOST_ITEMS
+        added = is_whole and any(key not in saved for key in container)
+        return added or any(container.get(key, _ABSENT) is not item for key, item in saved.items())
+    if isinstance(saved, list):
+        return len(container) != len(saved) or not all(map(is_, container, saved))
+    if len(saved) == 3:
+        return container[-2] is not saved[1] or container[-1] is not saved[2]
+    length, items = saved
+    return len(container) != length or any(container[place] is not item for place, item in items.items())
+
+
+def _put_back_all(container: Any, saved: Any) -> None:
+    container.clear()
+    container |= saved
+
+
+def _put_back_sequence(sequence: Any, saved: list[Any]) -> None:
+    sequence.clear()
+    sequence += saved
+
+
+def _put_back_array(array: Any, saved: Any) -> None:
+    array[...] = saved
+
+
+def _put_back_keys(table: dict[Any, Any], saved: dict[Any, Any]) -> None:
+    for key, item in saved.items():
+        if item is _ABSENT:
+            table.pop(key, None)
+        else:
+            table[key] = item
+
+
+def _put_back_end(sequence: Any, saved: tuple[int, dict[int, Any]]) -> None:
+    length, items = saved
+    while len(sequence) > length:
+        sequence.pop()
+    if len(sequence) == length:
+        for place, item in items.items():
+            sequence[place] = item
+
+
+def _put_back_window(window: Any, saved: tuple[Any, Any, Any]) -> None:
+    """Undo one append to a full deque."""
+    first, _, last = saved
+    if _differs(window, saved) and window[-2] is last:
+        window.appendleft(first)
