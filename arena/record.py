@@ -19,6 +19,7 @@ TIMEOUT = "timeout"
 CRASH = "crash"
 OUT_OF_MEMORY = "out of memory"
 OVER_BUDGET = "over budget"
+CARRIES_STATE = "carries state"  # a file or a library passed learning between matches
 
 # How well a side was forecast for the other. It is empty if the forecast was exact, or if none was needed.
 SAMPLED = "sampled"  # from samples, which is weaker than a table where the mix is near even

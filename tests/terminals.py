@@ -1,5 +1,6 @@
 """A real terminal, in a tmux server of its own."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import time
 import uuid
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 
@@ -25,7 +27,31 @@ class Terminal:
         """The screen and what has scrolled off it."""
         return self.tmux("capture-pane", "-p", "-S", "-")
 
-    def wait_for(self, wanted, seconds=180):
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def click(self, column, row):
+        """Both count from 1."""
+        self.tmux("send-keys", "-l", f"\x1b[<0;{column};{row}M\x1b[<0;{column};{row}m")
+
+    def processes(self):
+        return psutil.Process(int(self._ask("#{pane_pid}"))).children(recursive=True)
+
+    @property
+    def is_restored(self):
+        """Whether it has its own screen and cursor, sends no mouse reports, and echoes whole lines."""
+        import termios
+
+        device = os.open(self._ask("#{pane_tty}"), os.O_RDONLY | os.O_NOCTTY)
+        modes = termios.tcgetattr(device)[3]
+        os.close(device)
+        wanted = termios.ECHO | termios.ICANON | termios.ISIG
+        return self._ask("#{alternate_on}#{cursor_flag}#{mouse_any_flag}") == "010" and modes & wanted == wanted
+
+    def _ask(self, question):
+        return self.tmux("display-message", "-p", question).strip()
+
+    def wait_for(self, wanted, seconds=90):
         """The first screen that has this text, or that this function accepts."""
         deadline = time.monotonic() + seconds
         while not (wanted(screen := self.screen()) if callable(wanted) else wanted in (screen := self.screen())):
@@ -41,7 +67,7 @@ def terminal(*arguments, width=80, height=24):
     if not shutil.which("tmux"):
         pytest.skip("needs tmux")
     command = shlex.join([sys.executable, "-m", "arena", *map(str, arguments)])
-    script = f'trap : INT; {command}; echo "exit code $?"; sleep 600'
+    script = f'unset LINES COLUMNS; trap : INT; {command}; echo "exit code $?"; sleep 600'
     window = Terminal()
     window.tmux("new-session", "-d", "-x", str(width), "-y", str(height), "sh", "-c", script)
     try:

@@ -1,4 +1,4 @@
-"""`arena leaderboard`, `arena runs`, `arena export` and `arena report`."""
+"""`arena view`, `arena leaderboard`, `arena runs`, `arena export` and `arena report`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,20 +14,25 @@ Run = Annotated[int | None, typer.Option(metavar="N", help="An earlier run in DI
 RegretKind = Annotated[
     Literal["denoised", "empirical"], typer.Option(help="The regret that worst cases, ranks and curves go by.")
 ]
+RankBy = Annotated[
+    Literal["worst_regret", "worst_regret_blind", "exploitability", "duality_gap"] | None,
+    typer.Option(help="The figure that decides the ranks. [default: the spec's]"),
+]
 
 
 def leaderboard(
     folder: Folder,
-    watch: Annotated[bool, typer.Option("--watch", help="Follow the tournament until it ends.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="First follow the tournament in the viewer.")] = False,
     sort: Annotated[
         str,
         typer.Option(
             metavar="COLUMN",
             help="rank, agent, average_reward, regret, worst_regret, worst_regret_blind, growth, rating, "
-            "exploitability, duality_gap or a plugin's metric.",
+            "exploitability, duality_gap, cpu_seconds or a plugin's metric.",
         ),
     ] = "rank",
     regret: RegretKind = "denoised",
+    rank_by: RankBy = None,
     game: Games = None,
     run: Run = None,
     head_to_head: Annotated[bool, typer.Option("--head-to-head", help="Add the agent-by-rival matrices.")] = False,
@@ -39,8 +44,25 @@ def leaderboard(
 
     if watch and run is not None:
         raise InputError("--watch follows the last run, so it cannot go with --run")
-    options = Options(sort, regret, game or (), run, details=True, head_to_head=head_to_head, curves=curves)
-    show(folder, options, scores=follow(folder, options) if watch else None)
+    options = Options(sort, regret, game or (), run, rank_by, details=True, head_to_head=head_to_head, curves=curves)
+    if watch:
+        follow(folder, options)
+    show(folder, options)
+
+
+def view(
+    folder: Folder, regret: RegretKind = "denoised", rank_by: RankBy = None, game: Games = None, run: Run = None
+) -> None:
+    """Explore a tournament, from its standings down to one match."""
+    from arena.views.follower import Follower
+    from arena.views.leaderboard import Options
+    from arena.views.viewer.app import view as show
+    from arena.views.viewer.process import has_terminal
+
+    follower = Follower(folder, Options(regret=regret, games=game or (), run=run, rank_by=rank_by))
+    if not has_terminal():
+        raise InputError("the viewer needs a terminal. For a pipe or a log, use `arena leaderboard`")
+    show(follower)
 
 
 def runs(folder: Folder) -> None:
@@ -80,15 +102,17 @@ def export(
     intervals: Annotated[bool, typer.Option(help="Whether figures come with their intervals.")] = True,
     run: Run = None,
     regret: RegretKind = "denoised",
+    rank_by: RankBy = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
 ) -> None:
     """Write one of a tournament's tables."""
     from arena.tables import load
-    from arena.views.export import export as write
+    from arena.tables.export import export as write
     from arena.views.wording import count
 
     names = [name.strip() for name in columns.split(",") if name.strip()]
-    results, across = load(folder, regret=regret, run=run, games=game or ()), across or ("game" if pivot else None)
+    results = load(folder, regret=regret, rank_by=rank_by, run=run, games=game or ())
+    across = across or ("game" if pivot else None)
     rows = write(
         results, table, output, form=form, columns=names, across=across, to=to or (), intervals=intervals, force=force
     )
@@ -105,6 +129,7 @@ def report(
         float, typer.Option(metavar="INCHES", help="Of the figures. One column of a paper is about 3.3.")
     ] = 6.75,
     regret: RegretKind = "denoised",
+    rank_by: RankBy = None,
     game: Games = None,
     run: Run = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that no earlier report wrote.")] = False,
@@ -113,8 +138,8 @@ def report(
     from arena.text import printable
     from arena.views.report import report as write
 
-    page = write(folder, out, width=width, regret=regret, games=game or (), run=run, force=force)
+    page = write(folder, out, width=width, regret=regret, rank_by=rank_by, games=game or (), run=run, force=force)
     typer.echo(printable(str(page)))
 
 
-COMMANDS: Commands = {"leaderboard": leaderboard, "runs": runs, "export": export, "report": report}
+COMMANDS: Commands = {"view": view, "leaderboard": leaderboard, "runs": runs, "export": export, "report": report}

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.arrays import Floats, Ints
+from arena.arrays import Floats, Ints, Mask
 from arena.limits import CERTIFIED
-from arena.ranking.scores import DUALITY_GAP, OF_THE_GAME, REGRET_CURVE, GameScores, Slot, Status
+from arena.ranking.figures import DUALITY_GAP
+from arena.ranking.scores import OF_THE_GAME, REGRET_CURVE, GameScores, MatchStatus, Slot
 from arena.ranking.statistics import TAIL, Estimate, Sample, block_sums
+from arena.record import SAMPLED
+from arena.store.manifest import Pairing
 
 
 class Matchup(NamedTuple):
@@ -24,6 +27,7 @@ class Matchup(NamedTuple):
 class CountedMatches:
     """The matches of complete repetitions, without any pairing of a player that faulted on this game.
 
+    Where some pairings have no matches at all, as in a merged folder, only the rivals that all have met count.
     Until one repetition is complete it is `provisional`: whatever has finished, with no intervals.
     """
 
@@ -33,15 +37,19 @@ class CountedMatches:
         self.culprits = {player: count for player, count in blamed.items() if player is not None}
         clean = np.array([self.culprits.keys().isdisjoint(pairing[:2]) for pairing in scores.pairings], dtype=bool)
         status = scores.status[: scores.repetitions]
-        complete = (status[:, clean] == Status.OK).all(axis=1) & clean.any()
-        uncertified = (status == Status.UNCERTIFIED).any(axis=1)
-        faulted = (status[:, clean] == Status.FAULT).any(axis=1) & ~uncertified
+        self.no_rival_left = bool(self.culprits) and not clean.any()  # every pairing has a player that faulted
+        self.missing: Ints = np.flatnonzero(clean & ~status.any(axis=0))  # pairings without any match
+        self.rivals_left_out: set[int] = set()
+        if len(self.missing):
+            clean = self._against_common_rivals(clean, status)
+        complete = (status[:, clean] == MatchStatus.OK).all(axis=1) & clean.any()
+        uncertified = (status == MatchStatus.UNCERTIFIED).any(axis=1)
+        faulted = (status[:, clean] == MatchStatus.FAULT).any(axis=1) & ~uncertified
         self.repetitions: Ints = np.flatnonzero(complete)
         self.uncertified, self.unattributed_faults = int(uncertified.sum()), int(faulted.sum())
-        self.unfinished = int(((status[:, clean] == Status.WAITING).any(axis=1) & ~uncertified & ~faulted).sum())
-        self.no_rival_left = bool(self.culprits) and not clean.any()  # every pairing has a player that faulted
+        self.unfinished = int(((status[:, clean] == MatchStatus.WAITING).any(axis=1) & ~uncertified & ~faulted).sum())
         self.provisional = not complete.any()
-        self.included = (status == Status.OK) & clean  # [repetition, pairing]
+        self.included = (status == MatchStatus.OK) & clean  # [repetition, pairing]
         if not self.provisional:
             self.included &= complete[:, None]
         self._sizes = self._totals(self.included)
@@ -51,14 +59,32 @@ class CountedMatches:
         self.tail = TAIL / len(self.manifest.stopping_points)
 
         draws = scores.draws[: scores.repetitions][self.included.any(axis=1)]
-        value, span, width, lowest, length = draws.T if len(draws) else np.full((len(OF_THE_GAME), 1), nan)
+        value, span, width, lowest, highest, length = draws.T if len(draws) else np.full((len(OF_THE_GAME), 1), nan)
         self.value, self.span, self.width = float(value.mean()), float(span.mean()), float(width.mean())
         self.round_length = float(length.mean()) if length.mean() > 0 else scores.info.round_length
         # Regrets closer than this differ only by the value's error, or by rounding.
         self.resolution = self.manifest.horizon * (CERTIFIED * self.width + 4 * float(np.spacing(abs(value).mean())))
-        # Format 1 has no lowest reward, but the value lies among the rewards.
+        self._values = value
         self._lowest = np.where(np.isnan(lowest), value - width, lowest)
-        self._highest, self._values = np.where(np.isnan(lowest), value, lowest) + width, value
+        self._highest = np.where(np.isnan(lowest), value + width, highest)
+
+    def _against_common_rivals(self, clean: Mask, status: np.ndarray) -> Mask:
+        """Those of the clean pairings in which an agent meets a rival that all have met, if they give ranks.
+
+        A tournament's first repetition also has pairings without matches, so one repetition is not enough.
+        """
+        pairings = self.scores.pairings
+        unmet = {rival for index in self.missing.tolist() for rival in _rivals(pairings[index])}
+        agents = {index for index, player in enumerate(self.players) if player.scored}
+        among_agents = any(agents.issuperset(pairings[index][:2]) for index in self.missing.tolist())
+        if among_agents and (self.manifest.pairing_rule == "self-play" or not self.manifest.self_play):
+            unmet |= agents  # an agent that all others have met would be the only one to be spared that rival
+        common = clean & np.array([not unmet.issuperset(_rivals(pairing)) for pairing in pairings])
+        common[self.missing] = False
+        if not common.any() or status[:, common].all(axis=1).sum() < min(2, len(status)):
+            return clean
+        self.rivals_left_out = unmet
+        return np.asarray(common)
 
     @cached_property
     def matchups(self) -> dict[int, list[Matchup]]:
@@ -66,9 +92,9 @@ class CountedMatches:
         matchups: dict[int, list[Matchup]] = {agent: [] for agent, info in enumerate(self.players) if info.scored}
         for index in np.flatnonzero(self.matches).tolist():
             first, second, scored = self.scores.pairings[index]
-            if scored[0]:
+            if scored[0] and second not in self.rivals_left_out:
                 matchups[first].append(Matchup(second, 1, index))
-            if scored[1]:
+            if scored[1] and first not in self.rivals_left_out:
                 matchups[second].append(Matchup(first, 2, index))
         for met in matchups.values():
             met.sort(key=lambda one: (self.players[one.rival].fingerprint, one.seat, self.players[one.rival].label))
@@ -101,10 +127,24 @@ class CountedMatches:
             return Estimate()
         if not np.isfinite(totals).all():
             return Estimate(sum(totals.ravel().tolist()))
+        return self.pooled_sample(matchups, name).estimates()[0]
+
+    def pooled_sample(self, matchups: list[Matchup], name: str) -> Sample:
+        """The same as one column, for a figure that is finite and is known in some match."""
+        totals, sizes = self._final(matchups, name)
         weights = sizes.sum(axis=0)
         limits = np.average(self.limits(matchups, name)[..., weights > 0], axis=2, weights=weights[weights > 0])
-        totals, sizes = totals.sum(axis=1), sizes.sum(axis=1)
-        return Sample.of(totals[sizes > 0, None], sizes[sizes > 0], self.tail, limits).estimates()[0]
+        totals = totals.sum(axis=1)
+        sizes = sizes.sum(axis=1)
+        return Sample.of(totals[sizes > 0, None], sizes[sizes > 0], self.tail, limits)
+
+    def measured(self, matchups: list[Matchup], name: str) -> list[Matchup]:
+        """Those matchups that have the figure. There are none if one has it in only some of its matches."""
+        sizes = self._final(matchups, name)[1].sum(axis=0)
+        known = sizes > 0
+        if (sizes < self.matches[[matchup.pairing for matchup in matchups]])[known].any():
+            return []
+        return [matchup for matchup, is_known in zip(matchups, known.tolist(), strict=True) if is_known]
 
     def lost(self, matchups: list[Matchup], name: str) -> bool:
         """Whether a metric failed in any of these matches. It then has no mean, as the rest are a biased choice."""
@@ -124,6 +164,30 @@ class CountedMatches:
             self.limits(matchups, "regret", self.scores.kept.steps), axis=2, weights=self.matches[pairings]
         )
         return Sample.of(totals, self._sizes[:, pairings].sum(axis=1), self.tail, limits)
+
+    def further_trace(self, matchups: list[Matchup], name: str) -> Floats:
+        """At the kept steps, the mean of a curve other than the regret. Blank where no match has it."""
+        _, seats, pairings = np.array(matchups, dtype=np.int64).reshape(-1, 3).T
+        values = self.scores.further_traces(name, pairings, seats)
+        known = self.included[:, pairings, None] & np.isfinite(values)
+        sizes = known.sum(axis=(0, 1)) * (not self.lost(matchups, name))
+        return np.asarray(values.sum(axis=(0, 1), where=known) / np.where(sizes > 0, sizes, nan))
+
+    @cached_property
+    def forecasts(self) -> dict[tuple[int, int], tuple[str, str]]:
+        """By pairing and seat, the kind and the note of the weakest forecast of that side that was not exact."""
+        weakest: dict[tuple[int, int], tuple[str, str]] = {}
+        for slot in sorted(slot for slot in self.scores.forecasts if self.included[slot]):
+            for seat, forecast in enumerate(self.scores.forecasts[slot], 1):
+                earlier = weakest.get((slot[1], seat))
+                if forecast[0] and (earlier is None or earlier[0] == SAMPLED != forecast[0]):
+                    weakest[slot[1], seat] = forecast
+        return weakest
+
+    def understates(self, matchup: Matchup) -> bool:
+        """Whether the rival lost its forecast of the agent in some match, and so caused too little regret."""
+        forecast = self.forecasts.get((matchup.pairing, matchup.seat))
+        return forecast is not None and forecast[0] != SAMPLED
 
     @cached_property
     def unconverged(self) -> Ints:
@@ -158,3 +222,8 @@ class CountedMatches:
             if self.provisional:
                 return np.asarray(table.sum(axis=0, keepdims=True, dtype=np.float64))
             return block_sums(table, self.repetitions)
+
+
+def _rivals(pairing: Pairing) -> list[int]:
+    """The players that a scored side of the pairing meets."""
+    return [pairing.second] * pairing.scored[0] + [pairing.first] * pairing.scored[1]

@@ -9,16 +9,22 @@ class FigureInfo(NamedTuple):
     """What a column of the tables holds."""
 
     key: str  # the column's name
-    header: str
+    header: str  # on screen
     unit: Literal["per match", "per step", "seconds", "none"] = "none"  # as stored
     better: Literal["lower", "higher"] | None = None
     format: Literal["number", "reward", "exponent"] = "number"  # a reward may lie far from zero, for its range
     explanation: str = ""  # "{per}" stands for a step or a round
+    full_name: str = ""  # where the header is short for it
 
     @property
     def name(self) -> str:
         """For the middle of a sentence."""
-        return self.header if self.header.startswith(("Nash", "CPU")) else self.header.lower()
+        return self.full_name or self.header.lower()
+
+    @property
+    def title(self) -> str:
+        """The name, to begin a sentence or to head a paper's column."""
+        return self.name[:1].upper() + self.name[1:]
 
     def scale(self, round_length: float | None) -> float:
         """What turns the stored figure into the one that is shown: a game with rounds is shown per round."""
@@ -43,10 +49,11 @@ FIGURES = {
         ),
         FigureInfo(
             "worst_regret_blind",
-            "History-only regret",
+            "History only",
             "per match",
             "lower",
             explanation="Worst regret against the rivals that see neither the agent's policy nor the game.",
+            full_name="history-only regret",
         ),
         FigureInfo(
             "regret",
@@ -54,6 +61,7 @@ FIGURES = {
             "per match",
             "lower",
             explanation="The game's value over a match less what the agent earned, over all its matches. Not denoised.",
+            full_name="regret",
         ),
         FigureInfo(
             "denoised_regret",
@@ -69,6 +77,7 @@ FIGURES = {
             "higher",
             "reward",
             "The agent's mean reward per {per}, over all rivals. The value is what perfect play is sure to earn.",
+            full_name="average reward",
         ),
         FigureInfo(
             "excess_reward",
@@ -77,6 +86,7 @@ FIGURES = {
             "higher",
             "reward",
             "What the agent earned per {per}, less the value of the game that it played.",
+            full_name="reward beyond the value",
         ),
         FigureInfo("value", "Value", "per step", None, "reward", "What perfect play is sure to earn per {per}."),
         FigureInfo(
@@ -107,6 +117,7 @@ FIGURES = {
             "per step",
             "higher",
             explanation="Reward per {per} against the best mix of the ranked agents. 0 is the best.",
+            full_name="Nash rating",
         ),
         FigureInfo(
             "cpu_seconds",
@@ -114,6 +125,7 @@ FIGURES = {
             "seconds",
             "lower",
             explanation="The processor time of the agent's own code in one match, on average.",
+            full_name="CPU seconds",
         ),
         FigureInfo("ratio", "Ratio", "none", "lower", explanation="The agent's ranking figure over its baseline's."),
         FigureInfo(
@@ -130,4 +142,5 @@ FIGURES = {
 
 def metric_figure(name: str) -> FigureInfo:
     """A plugin's metric, of whose unit and direction nothing is known."""
-    return FigureInfo(name, name, explanation="A plugin's metric at the horizon, averaged over the agent's matches.")
+    explanation = "A plugin's metric at the horizon, averaged over the agent's matches."
+    return FigureInfo(name, name, explanation=explanation, full_name=name)

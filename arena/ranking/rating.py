@@ -7,10 +7,12 @@ from arena.ranking.standings import Standings
 
 
 def ratings(standings: Standings) -> dict[int, float]:
-    """By agent. Zero is the best possible; empty unless two ranked agents have met."""
+    """By agent. Zero is the best possible; empty unless there are two ranked agents, and all have met."""
     counted = standings.counted
     agents = sorted((row.agent for row in standings.ranked), key=lambda agent: counted.players[agent].fingerprint)
     if len(agents) < 2 or counted.manifest.pairing_rule != "round-robin":
+        return {}
+    if not counted.rivals_left_out.isdisjoint(agents):
         return {}
     rewards = np.zeros((len(counted.players),) * 2)  # of the row in the first seat
     for agent in agents:

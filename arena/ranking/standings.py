@@ -3,31 +3,53 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import fsum, inf, isnan, nan
+from typing import NamedTuple
 
 import numpy as np
 
-from arena.arrays import Floats
+from arena.arrays import Floats, Mask
 from arena.ranking.counted import CountedMatches, Matchup
-from arena.ranking.scores import DUALITY_GAP, REGRET_CURVE, GameScores, Regret
-from arena.ranking.statistics import Comparisons, Estimate, growth, shown_better
-from arena.store.manifest import PlayerInfo
+from arena.ranking.figures import FIGURES
+from arena.ranking.scores import REGRET_CURVE, GameScores, Regret
+from arena.ranking.statistics import Comparisons, Estimate, Sample, growth, shown_better
+from arena.store.manifest import PlayerInfo, RankingFigure
 
 
-class WorstCase:
-    """The largest mean of a figure over some of an agent's matchups. Blank if there are none."""
+class Place(NamedTuple):
+    """Where a ranked agent stands."""
 
-    def __init__(self, counted: CountedMatches, matchups: list[Matchup], curve: str) -> None:
-        self._counted, self.matchups = counted, matchups
-        self.sample = counted.each(matchups, curve) if matchups else None
-        tied = np.flatnonzero(self.sample.mean == self.sample.mean.max()).tolist() if self.sample else []
-        self.column: int = min(tied, key=lambda at: (counted.players[matchups[at].rival].label, at), default=0)
-        self.matchup = matchups[self.column] if matchups else None
-        self.value = float(self.sample.mean[self.column]) if self.sample else nan
-        self.rival = counted.players[self.matchup.rival] if self.matchup else None
+    position: int  # by the ranking figure alone
+    rank: int  # 1 + the number of agents shown to be better
+    rank_worst: int  # the number of agents, less those shown to be worse
+
+
+class Score:
+    """A figure that can decide a rank: the largest mean of a sample. Blank without one."""
+
+    understated = False  # the true figure may be larger
+
+    def __init__(self, sample: Sample | None, column: int = 0) -> None:
+        self.sample = sample
+        self.column = column  # that has the largest mean
+        self.value = float(sample.mean[column]) if sample else nan
 
     @cached_property
     def estimate(self) -> Estimate:
         return self.sample.maximum() if self.sample else Estimate()
+
+
+class WorstCase(Score):
+    """The largest mean regret over some of an agent's matchups. Blank if there are none."""
+
+    def __init__(self, counted: CountedMatches, matchups: list[Matchup], curve: str) -> None:
+        self._counted = counted
+        self.matchups = matchups
+        sample = counted.each(matchups, curve) if matchups else None
+        tied = np.flatnonzero(sample.mean == sample.mean.max()).tolist() if sample else []
+        super().__init__(sample, min(tied, key=lambda at: (counted.players[matchups[at].rival].label, at), default=0))
+        self.matchup = matchups[self.column] if matchups else None
+        self.rival = counted.players[self.matchup.rival] if self.matchup else None
+        self.understated = bool(counted.forecasts) and any(map(counted.understates, matchups))
 
     @property
     def noisier_rival(self) -> PlayerInfo | None:
@@ -48,17 +70,23 @@ class WorstCase:
 class Standing:
     """An agent's row on one game. Figures are worked out when first asked for."""
 
-    def __init__(self, counted: CountedMatches, agent: int, regret: Regret) -> None:
+    def __init__(self, counted: CountedMatches, agent: int, regret: Regret, rank_by: RankingFigure) -> None:
         self._counted, self.agent, self.player = counted, agent, counted.players[agent]
         self.matchups, self._regret = counted.matchups[agent], REGRET_CURVE[regret]
         self.matches = sum(int(counted.matches[matchup.pairing]) for matchup in self.matchups)
         self.faults = counted.culprits.get(agent, 0)
-        self.rank: int | None = None
+        self.place: Place | None = None
         self._means: dict[tuple[str, int | None], Estimate] = {}
-        self.worst = self.criterion = WorstCase(counted, self.matchups, self._regret)  # `criterion` decides the rank
-        if counted.manifest.ranks_by_duality_gap:
-            measured = np.isfinite(self.mean(DUALITY_GAP).value)
-            self.criterion = WorstCase(counted, self.matchups[:1] if measured else [], DUALITY_GAP)
+        self.worst = WorstCase(counted, self.matchups, self._regret)
+        self.criterion = self._score(rank_by)  # decides the place
+
+    def _score(self, figure: RankingFigure) -> Score:
+        if figure == "worst_regret":
+            return self.worst
+        if figure == "worst_regret_blind":
+            return self.history_only
+        measured = self._counted.measured(self.matchups, figure)
+        return Score(self._counted.pooled_sample(measured, figure) if measured else None)
 
     def worst_among(self, chosen: Callable[[PlayerInfo], bool]) -> WorstCase:
         """The worst regret against some of the rivals."""
@@ -71,6 +99,9 @@ class Standing:
 
     def mean(self, name: str, seat: int | None = None) -> Estimate:
         """A figure's mean at the horizon, over all the agent's matches or those in one seat."""
+        if name == "excess_reward":
+            regret, low, high = self.mean("regret", seat).times(1 / self._counted.manifest.horizon)
+            return Estimate(0.0 - regret, 0.0 - high, 0.0 - low)
         if (name, seat) not in self._means:
             matchups = [matchup for matchup in self.matchups if seat in (None, matchup.seat)]
             self._means[name, seat] = self._counted.pooled(matchups, name)
@@ -83,22 +114,30 @@ class Standing:
 
 
 class Standings:
-    """A game's rows, best first; the unranked come last. A rank is 1 + the number of agents shown to be better."""
+    """A game's rows, best first; the unranked come last. `regret` and `rank_by` are by default those of the scores."""
 
-    def __init__(self, scores: GameScores, regret: Regret | None = None) -> None:
-        self.game, self.counted = scores.info, CountedMatches(scores)
-        counted = self.counted
-        self.resolution = counted.resolution / (scores.manifest.horizon if scores.manifest.ranks_by_duality_gap else 1)
-        self.rows = [Standing(counted, agent, regret or scores.regret) for agent in counted.matchups]
+    def __init__(self, scores: GameScores, regret: Regret | None = None, rank_by: RankingFigure | None = None) -> None:
+        self.game = scores.info
+        self.counted = counted = CountedMatches(scores)
+        rank_by = rank_by or scores.rank_by
+        self.figure = FIGURES[rank_by]
+        self.resolution = counted.resolution / (scores.manifest.horizon if self.figure.unit == "per step" else 1)
+        self.rows = [Standing(counted, agent, regret or scores.regret, rank_by) for agent in counted.matchups]
         eligible = {row for row in self.rows if not row.player.sees and not row.faults}
         self.rows.sort(key=lambda row: (row not in eligible, *sort_key(row.criterion.value, row.player.label)))
         self.ranked = [row for row in self.rows if row in eligible and row.criterion.sample and not counted.provisional]
-        self.tentative = len(counted.repetitions) == 1  # nothing can be shown, so ranks follow the figures
-        self._better = shown_better(self.margins, len(self.ranked))
-        for row, above in zip(self.ranked, self._better.sum(axis=0).tolist(), strict=True):
-            row.rank = 1 + above
+        self._apart = shown_better(self.margins, len(self.ranked))
+        figures = [row.criterion.value for row in self.ranked]
+        understated = [row.criterion.understated for row in self.ranked]
+        for row, place in zip(self.ranked, _places(figures, understated, self._apart, self.resolution), strict=True):
+            row.place = place
         if counted.no_rival_left and eligible:  # the one innocent agent must not lose its rank to others' faults
-            self.rows[0].rank = 1
+            self.rows[0].place = Place(1, 1, 1)
+
+    def told_apart(self, one: Standing, other: Standing) -> bool:
+        """Whether the figures of two ranked agents are shown to differ."""
+        i, j = self.ranked.index(one), self.ranked.index(other)
+        return bool(self._apart[i, j] or self._apart[j, i])
 
     def margins(self, pairs: int) -> Floats:
         """[i, j], among the ranked: positive where i is shown to be better than j, in a test of this many pairs."""
@@ -107,13 +146,23 @@ class Standings:
     @property
     def settled(self) -> bool:
         """Whether further repetitions are pointless: every two ranked agents are told apart, or play alike."""
-        if len(self.ranked) < 2 or self.tentative:
+        if len(self.ranked) < 2 or len(self.counted.repetitions) == 1:
             return len(self.ranked) < 2
-        return bool((self._better | self._better.T | self._comparisons.equal(self.resolution)).all())
+        return bool((self._apart | self._apart.T | self._comparisons.equal(self.resolution)).all())
 
     @cached_property
     def _comparisons(self) -> Comparisons:
         return Comparisons([row.criterion.sample for row in self.ranked if row.criterion.sample])
+
+
+def _places(figures: list[float], understated: list[bool], lower: Mask, resolution: float) -> list[Place]:
+    """`lower[i, j]` says that i's figure is shown to be below j's. One that is understated proves nothing by that."""
+    better = lower & ~np.array(understated, dtype=bool)[:, None]
+    values = np.array(figures)
+    positions = 1 + (values[:, None] < values - resolution).sum(axis=0)
+    ranks = 1 + better.sum(axis=0)
+    worst_ranks = len(figures) - better.sum(axis=1)
+    return list(map(Place, positions.tolist(), ranks.tolist(), worst_ranks.tolist()))
 
 
 def sort_key(figure: float, label: str) -> tuple[float, str]:
@@ -131,18 +180,21 @@ class OverallStanding:
     """An agent's row over all games. A figure that is blank on any game is blank here."""
 
     def __init__(self, rows: Sequence[Standing], weighted: list[tuple[Standing, float]]) -> None:
-        self.agent, self.player, self._weighted = rows[0].agent, rows[0].player, weighted
+        self.agent, self.player, self.weighted = rows[0].agent, rows[0].player, weighted
         self.matches = sum(row.matches for row, _ in weighted)
         self.faults = sum(row.faults for row in rows)
         self.criterion = self._average(lambda row: row.criterion.estimate)
         self.worst = self._average(lambda row: row.worst.estimate)
         self.history_only = self._average(lambda row: row.history_only.estimate)
         self.regret = self._average(lambda row: row.mean("regret"))
-        self.rank: int | None = None
+        self.understated = any(row.worst.understated for row, _ in weighted)
+        self.history_only_understated = any(row.history_only.understated for row, _ in weighted)
+        self.criterion_understated = any(row.criterion.understated for row, _ in weighted)
+        self.place: Place | None = None
 
     def _average(self, figure: Callable[[Standing], Estimate]) -> Estimate:
         # Averaging the bounds assumes nothing about how the games' errors are related, so it errs on the wide side.
-        scaled = [figure(row).times(weight) for row, weight in self._weighted]
+        scaled = [figure(row).times(weight) for row, weight in self.weighted]
         return Estimate(*map(fsum, zip(*scaled, strict=True)))
 
 
@@ -155,9 +207,10 @@ class Overall:
         self.games = [game for game in standings if game.ranked or game.counted.unfinished]
         self.games.sort(key=lambda game: game.game.fingerprint)
         self.left_out = [game for game in standings if game not in self.games]
-        self.tentative = any(game.tentative for game in self.games)
+        self.figure = standings[0].figure
         weights = {game: _weight(game.counted.width) / len(self.games) for game in self.games}
         self.resolution = fsum(game.resolution * weight for game, weight in weights.items())
+        self.regret_resolution = fsum(game.counted.resolution * weight for game, weight in weights.items())
         rows = {game: {row.agent: row for row in game.rows} for game in standings}
         self.rows = [
             OverallStanding(
@@ -169,7 +222,7 @@ class Overall:
         ranked = [
             row
             for row in self.rows
-            if not row.faults and all(rows[game][row.agent].rank for game in self.games or standings)
+            if not row.faults and all(rows[game][row.agent].place for game in self.games or standings)
         ]
 
         def margins(pairs: int) -> Floats:
@@ -179,9 +232,12 @@ class Overall:
                 total += game.margins(pairs)[np.ix_(order, order)] * weight
             return total
 
-        for row, above in zip(ranked, shown_better(margins, len(ranked)).sum(axis=0).tolist(), strict=True):
-            row.rank = 1 + above
-        self.rows.sort(key=lambda row: (row.rank is None, bool(row.player.sees or row.faults)))
+        figures = [row.criterion.value for row in ranked]
+        understated = [row.criterion_understated for row in ranked]
+        lower = shown_better(margins, len(ranked))
+        for row, place in zip(ranked, _places(figures, understated, lower, self.resolution), strict=True):
+            row.place = place
+        self.rows.sort(key=lambda row: (row.place is None, bool(row.player.sees or row.faults)))
 
 
 def _weight(width: float) -> float:

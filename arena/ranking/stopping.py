@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from arena.ranking.scores import GameScores, Regret, ScoreTable
 from arena.ranking.standings import Standings
 from arena.store.database import Snapshot
-from arena.store.manifest import ScheduledMatch
+from arena.store.manifest import RankingFigure, ScheduledMatch
 
 
 def batches(scores: ScoreTable) -> Iterator[list[ScheduledMatch]]:
@@ -24,12 +24,15 @@ def batches(scores: ScoreTable) -> Iterator[list[ScheduledMatch]]:
 def wanted_repetitions(game: GameScores) -> int:
     """More than so far if those are all played, and some ranked agents are not yet told apart."""
     later = [size for size in game.manifest.stopping_points if size > game.repetitions]
-    return later[0] if later and game.all_played and not Standings(game, "denoised").settled else game.repetitions
+    if not later or not game.all_played:
+        return game.repetitions
+    as_played = Standings(game, "denoised", game.manifest.ranking_figure)  # whatever a reader has chosen
+    return game.repetitions if as_played.settled else later[0]
 
 
-def read_scores(snapshot: Snapshot, regret: Regret = "denoised") -> ScoreTable:
+def read_scores(snapshot: Snapshot, regret: Regret = "denoised", rank_by: RankingFigure | None = None) -> ScoreTable:
     """The scores of a stored run. Repetitions beyond the rule's stop do not count, even if they are stored."""
-    scores = ScoreTable(snapshot.manifest, regret)
+    scores = ScoreTable(snapshot.manifest, regret, rank_by)
     for batch in batches(scores):
         for scheduled, record in snapshot.records(batch):
             scores.add(scheduled, record)

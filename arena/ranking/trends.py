@@ -8,7 +8,7 @@ import numpy as np
 
 from arena.arrays import Floats, Ints
 from arena.ranking.counted import CountedMatches, Matchup
-from arena.ranking.scores import DUALITY_GAP
+from arena.ranking.figures import DUALITY_GAP
 from arena.ranking.standings import Standing, Standings
 from arena.ranking.statistics import BLOCKS, Estimate, Sample, independent_sum, side_by_side, slope_weights
 from arena.record import OK
@@ -17,6 +17,10 @@ from arena.store.manifest import GameInfo, PlayerInfo
 from arena.text import inline
 
 _MOST_POINTS = 200
+RATIO_BESIDE_RANKS = (
+    "the interval excludes 1 although the ranks overlap, because a ratio takes one pair of agents and their worst "
+    "rivals as given, and ranks allow for every pair and rival."
+)
 
 
 class Band(NamedTuple):
@@ -151,6 +155,16 @@ def log_ratio(game: Standings, row: Standing, baselines: Collection[str]) -> tup
     if not others or not (row.criterion.value > game.resolution and others[0].criterion.value > game.resolution):
         return next(iter(others), None), None
     return others[0], side_by_side([_worst(row), _worst(others[0])]).log_combination(np.array([1.0, -1.0]))
+
+
+def ratio_doubt(game: Standings, row: Standing, baseline: Standing, logarithm: Sample) -> str | None:
+    """Why a ratio may say more than the ranks do."""
+    if understated := [one.player.label for one in (row, baseline) if one.criterion.understated]:
+        return f"the regret of {' and '.join(understated)} is understated, so this ratio may be far off."
+    if game.told_apart(row, baseline):
+        return None
+    _, low, high = logarithm.estimates()[0]
+    return RATIO_BESIDE_RANKS if low > 0 or high < 0 else None
 
 
 def _worst(row: Standing) -> Sample:

@@ -12,45 +12,45 @@ from rich.text import Text
 from arena.arrays import Floats
 from arena.errors import InputError, suggest
 from arena.ranking.counted import CountedMatches
+from arena.ranking.figures import DUALITY_GAP, FIGURES, FigureInfo, metric_figure
 from arena.ranking.rating import ratings
-from arena.ranking.scores import DUALITY_GAP, REGRET_CURVE
-from arena.ranking.standings import Overall, OverallStanding, Standing, Standings, sort_key
+from arena.ranking.scores import REGRET_CURVE
+from arena.ranking.standings import Overall, OverallStanding, Standing, Standings, WorstCase, sort_key
 from arena.ranking.statistics import Estimate
 from arena.store.manifest import Manifest, PlayerInfo
 from arena.views import wording
-from arena.views.grid import ESSENTIAL, Column, shorten
-from arena.views.terminal import chart, colour, name, plain, sparkline
-from arena.views.wording import Format
+from arena.views.grid import ESSENTIAL, Column
+from arena.views.terminal import colour, name, plain
+from arena.views.text_chart import TextChart
+from arena.views.wording import AT_LEAST, Format
 
-_MEANS = ("regret", "denoised_regret", "exploitability", DUALITY_GAP)
-_LEAST_FIRST: dict[str, Callable[[Standing], float]] = {
+_MEANS = ("average_reward", "excess_reward", "regret", "denoised_regret", "exploitability", DUALITY_GAP, "cpu_seconds")
+_OTHERS: dict[str, Callable[[Standing], float]] = {
     "agent": lambda _: 0.0,
-    "average_reward": lambda row: -row.mean("average_reward").value,
     "worst_regret": lambda row: row.worst.value,
     "worst_regret_blind": lambda row: row.history_only.value,
     "growth": lambda row: row.growth.value,
 }
+_PLACES = ("rank", "position")
 
 
 def check_sort(column: str, manifest: Manifest) -> None:
     """Refuse a column that the leaderboard cannot be sorted by."""
-    known = ["rank", "rating", *_LEAST_FIRST, *_MEANS, *manifest.metrics]
+    known = [*_PLACES, "rating", *_OTHERS, *_MEANS, *manifest.metrics]
     if column not in known:
         raise InputError(f'--sort: there is no column "{column}". {suggest(column, known)}')
 
 
 def sort_game(standings: Standings, column: str) -> list[Standing]:
     """Best first; a plugin's metric, least first. Ranks stay as they are."""
-    if column == "rank":
+    if column in _PLACES:
         return standings.rows
     rating = ratings(standings) if column == "rating" else {}
-    figures: dict[str, Callable[[Standing], float]] = {
-        **_LEAST_FIRST,
-        "rating": lambda row: -rating.get(row.agent, nan),
-    }
+    values: dict[str, Callable[[Standing], float]] = {**_OTHERS, "rating": lambda row: rating.get(row.agent, nan)}
     curve = column if column in _MEANS else standings.counted.manifest.metric_curves.get(column, "")
-    figure = figures.get(column, lambda row: row.mean(curve).value)
-    return sorted(standings.rows, key=lambda row: sort_key(figure(row), row.player.label))
+    value = values.get(column, lambda row: row.mean(curve).value)
+    sign = _sign(FIGURES.get(column, metric_figure(column)))
+    return sorted(standings.rows, key=lambda row: sort_key(sign * value(row), row.player.label))
 
 
 def sort_overall(overall: Overall, column: str) -> list[OverallStanding]:
@@ -66,123 +66,180 @@ def sort_overall(overall: Overall, column: str) -> list[OverallStanding]:
     return sorted(overall.rows, key=lambda row: sort_key(figures[column](row), row.player.label))
 
 
-def title(standings: Standings, width: int | None = None) -> Text:
-    """The game, and as many of its facts as there is room for."""
-    label, facts = plain(standings.game.label, "bold"), wording.facts(standings.counted)
-    while width is not None and len(facts) > 1 and min(label.cell_len, 30) + len(" · ".join(facts)) + 2 > width:
-        facts.pop()
-    rest = Text("  " + " · ".join(facts), "dim")
-    return Text.assemble(label if width is None else shorten(label, max(8, width - rest.cell_len)), rest)
+def title(standings: Standings) -> Text:
+    """The game and its facts."""
+    facts = "  " + " · ".join(wording.facts(standings.counted))
+    return Text.assemble(plain(standings.game.label, "bold"), (facts, "dim"))
 
 
-def keys(table: Standings | Overall, rows: Sequence[Standing | OverallStanding]) -> list[Column]:
-    """The rank and the agent."""
-    ranks = [row.rank for row in table.rows]
-    cells = [
-        Text("!", "bold red")
+def overall_title(table: Overall) -> Text:
+    games = wording.count(len(table.games), "game")
+    return Text.assemble(("overall", "bold"), (f"  each figure ÷ the reward range, averaged over {games}", "dim"))
+
+
+def keys(rows: Sequence[Standing | OverallStanding]) -> list[Column]:
+    """The position, the range of ranks if that says more, and the agent."""
+    positions = [
+        Text(str(row.place.position), "bold")
+        if row.place
+        else Text("!", "bold red")
         if row.faults
-        else Text(wording.rank(row.rank, ranks, tentative=table.tentative), "bold" if row.rank else "dim")
+        else Text("–", "dim")
         for row in rows
     ]
-    agents = [name(row.player, f"{'bold ' if row.rank else ''}{colour(row.agent)}") for row in rows]
-    return [Column("#", cells), Column("Agent", agents, label=True)]
+    order = [row.place.position if row.place else nan for row in rows]
+    agents = [name(row.player, f"{'bold ' if row.place else ''}{colour(row.agent)}") for row in rows]
+    columns = [Column("#", positions, order=order), Column("Agent", agents, label=True)]
+    if any(len(set(row.place)) > 1 for row in rows if row.place):
+        columns.insert(1, Column("Rank", [Text(wording.ranks(row.place)) for row in rows], left=True))
+    return columns
 
 
 def main(standings: Standings, rows: Sequence[Standing]) -> list[Column]:
     """What decides the rank, and what was earned in each seat beside the game's value."""
     counted = standings.counted
-    regret, (unit, length) = _rounded(counted.resolution), wording.unit(counted)
-    worst = _bounded("Worst regret", [row.worst.estimate for row in rows], regret, ESSENTIAL)
-    if counted.manifest.ranks_by_duality_gap:
-        gaps = [row.criterion.estimate.times(length) for row in rows]
-        columns = [_bounded("Duality gap", gaps, _per_unit(counted), ESSENTIAL), replace(worst, keep=4)]
-    else:
-        seats = [Text(f"in seat {row.worst.matchup.seat}" if row.worst.matchup else "", "dim") for row in rows]
-        rivals = [name(row.worst.rival) if row.worst.rival else Text() for row in rows]
-        columns = [worst, Column("Against", rivals, 8, label=True, under=Column("", seats, 0, left=True))]
-        if has_history_only(counted.manifest):
-            columns.append(_bounded("History only", [row.history_only.estimate for row in rows], regret, 5))
-    for row, cell in zip(rows, columns[1].cells, strict=True):
+    key = standings.figure.key
+    cases = {"worst_regret": [row.worst for row in rows]}
+    if has_history_only(counted.manifest) or key == "worst_regret_blind":
+        cases["worst_regret_blind"] = [row.history_only for row in rows]
+    deciding = [row.criterion for row in rows]
+    estimates = [score.estimate for score in deciding]
+    columns = [bounded(counted, standings.figure, estimates, ESSENTIAL, [score.understated for score in deciding])]
+    for row, cell in zip(rows, columns[0].cells, strict=True):
         if row.faults:
-            cell.append(wording.count(row.faults, "fault"), "red")
-    reward = partial(wording.reward, width=counted.width * length)
-    group = f"Earned per {unit}", "round's value" if counted.round_length else "game's value"
-    for seat, value in ((1, counted.value), (2, -counted.value)):
-        earned = _mean(f"Seat {seat}", [row.mean("average_reward", seat).times(length) for row in rows], reward, 6)
-        columns.append(replace(earned, group=group, footer=reward(value * length)))
-    return columns
+            cell.append(wording.count(row.faults, "fault"))
+            cell.style = "red"
+    if key in cases:
+        columns.append(_against(cases.pop(key)))
+    for other, worst in cases.items():
+        estimates = [case.estimate for case in worst]
+        columns.append(bounded(counted, FIGURES[other], estimates, 5, [case.understated for case in worst]))
+    return [*columns, _earned(counted, rows, 1), _earned(counted, rows, 2)]
+
+
+def _against(cases: list[WorstCase]) -> Column:
+    seats = [Text(f"in seat {case.matchup.seat}" if case.matchup else "", "dim") for case in cases]
+    rivals = [name(case.rival) if case.rival else Text() for case in cases]
+    return Column("Against", rivals, 8, label=True, under=Column("", seats, 0, left=True))
+
+
+def _earned(counted: CountedMatches, rows: Sequence[Standing], seat: int) -> Column:
+    """Its ± is that of the reward beyond the value, which the spread of the drawn games' values does not widen."""
+    figure = FIGURES["average_reward"]
+    form = format_of(counted, figure)
+    earned = [row.mean(figure.key, seat).value for row in rows]
+    column = _with_reach(figure, earned, [row.mean("excess_reward", seat) for row in rows], form, 6)
+    heading = f"{figure.header} {figure.shown_unit(counted.round_length)}"
+    footer = form(counted.value if seat == 1 else -counted.value)
+    group = heading, "round's value" if counted.round_length else "game's value"
+    return replace(column, header=f"Seat {seat}", group=group, footer=footer)
 
 
 def has_history_only(manifest: Manifest) -> bool:
     """Whether that column has figures that can differ from the worst regret."""
     rivals = [player for player in manifest.players if manifest.pairing_rule == "round-robin" or not player.scored]
-    return not manifest.ranks_by_duality_gap and len({rival.history_only for rival in rivals}) > 1
+    return manifest.pairing_rule != "self-play" and len({rival.history_only for rival in rivals}) > 1
 
 
-def trend(standings: Standings, rows: Sequence[Standing]) -> Column:
-    steps, resolution = standings.counted.scores.kept.steps, standings.counted.resolution
-    cells = [Text(sparkline(steps, row.worst.trace, resolution), colour(row.agent)) for row in rows]
-    return Column("Trend", cells, 3, left=True)
+def cpu(standings: Standings, rows: Sequence[Standing]) -> Column:
+    return single(standings.counted, FIGURES["cpu_seconds"], [row.mean("cpu_seconds").value for row in rows], 3)
 
 
-def details(standings: Standings, rows: Sequence[Standing]) -> list[Column]:
+def details(standings: Standings, rows: Sequence[Standing], *, with_rating: bool = True) -> list[Column]:
     """The figures for a closer look."""
-    counted, rating = standings.counted, ratings(standings)
-    form, length = _per_unit(counted), wording.unit(counted)[1]
-    return [
-        _mean("Mean regret", [row.mean("regret") for row in rows], _rounded(counted.resolution), 8),
-        _bounded("Growth", [row.growth for row in rows], wording.exponent, 8),
-        Column("Nash rating", [Text(form(rating.get(row.agent, nan) * length)) for row in rows], 8),
-        _bounded("Exploitability", [row.mean("exploitability").times(length) for row in rows], form, 8),
+    counted = standings.counted
+    rating = ratings(standings) if with_rating else {}
+    regrets = [row.mean("regret") for row in rows]
+    regret = FIGURES["regret"]
+    columns = [
+        _with_reach(regret, [estimate.value for estimate in regrets], regrets, format_of(counted, regret), 8),
+        bounded(counted, FIGURES["growth"], [row.growth for row in rows], 8),
+        single(counted, FIGURES["rating"], [rating.get(row.agent, nan) for row in rows], 8),
     ]
+    if standings.figure.key != "exploitability":
+        columns.append(bounded(counted, FIGURES["exploitability"], [row.mean("exploitability") for row in rows], 8))
+    return columns
 
 
 def metrics(standings: Standings, rows: Sequence[Standing]) -> list[Column]:
     """The plugins' metrics."""
     return [
-        _bounded(plain(metric).plain, [row.mean(curve) for row in rows], wording.number, 8)
+        bounded(standings.counted, metric_figure(metric), [row.mean(curve) for row in rows], 4)
         for metric, curve in standings.counted.manifest.metric_curves.items()
     ]
 
 
 def overall(table: Overall, rows: Sequence[OverallStanding]) -> list[Column]:
-    form = _rounded(table.resolution)
-    if table.manifest.ranks_by_duality_gap:
-        return [_bounded("Duality gap", [row.criterion for row in rows], form, ESSENTIAL)]
-    history_only = [row.history_only if has_history_only(table.manifest) else Estimate() for row in rows]
-    return [
-        _bounded("Worst regret", [row.worst for row in rows], form, ESSENTIAL),
-        _bounded("History only", history_only, form, 5),
-        _mean("Mean regret", [row.regret for row in rows], form, 4),
-    ]
+    deciding = partial(wording.number, zero=table.resolution)
+    form = partial(wording.number, zero=table.regret_resolution)
+    marks = [row.criterion_understated for row in rows]
+    columns = [_bounded(table.figure, [row.criterion for row in rows], deciding, ESSENTIAL, marks)]
+    if table.manifest.pairing_rule == "self-play":
+        return columns
+    if table.figure.key != "worst_regret":
+        marks = [row.understated for row in rows]
+        columns.append(_bounded(FIGURES["worst_regret"], [row.worst for row in rows], form, 5, marks))
+    if table.figure.key != "worst_regret_blind" and has_history_only(table.manifest):
+        marks = [row.history_only_understated for row in rows]
+        columns.append(_bounded(FIGURES["worst_regret_blind"], [row.history_only for row in rows], form, 5, marks))
+    regrets = [row.regret for row in rows]
+    return [*columns, _with_reach(FIGURES["regret"], [estimate.value for estimate in regrets], regrets, form, 4)]
 
 
-def regret_chart(standings: Standings, width: int, height: int) -> list[Text]:
-    """Each agent's mean regret against its worst rival, the best first."""
+def regret_chart(standings: Standings, rows: Sequence[Standing]) -> TextChart:
+    """Each agent's mean regret against its worst rival."""
     counted = standings.counted
-    curves = [(name(row.player, colour(row.agent)), t) for row in standings.rows if (t := row.worst.trace) is not None]
-    axis = "worst regret so far", wording.match_length(counted)
-    return chart(curves, counted.scores.kept.steps, counted.resolution, (width, height), axis) if curves else []
+    curves = [(name(row.player, colour(row.agent)), trace) for row in rows if (trace := row.worst.trace) is not None]
+    length = wording.match_length(counted)
+    return TextChart(curves, counted.scores.kept.steps, "worst regret so far", length, counted.resolution)
 
 
-def _rounded(resolution: float) -> Format:
-    return partial(wording.number, zero=resolution)
+def format_of(counted: CountedMatches, figure: FigureInfo) -> Format:
+    """Writes a figure as it is stored in the unit in which this game shows it."""
+    scale = figure.scale(counted.round_length)
+    rounding = {"per match": counted.resolution, "per step": counted.resolution / counted.manifest.horizon}
+    form = wording.format_of(figure, scale * counted.width, scale * rounding.get(figure.unit, 0.0))
+    return lambda value: form(scale * value)
 
 
-def _per_unit(counted: CountedMatches) -> Format:
-    return _rounded(counted.resolution / counted.manifest.horizon * wording.unit(counted)[1])
+def single(counted: CountedMatches, figure: FigureInfo, values: Sequence[float], keep: int) -> Column:
+    """A figure without an interval."""
+    return _column(figure, values, format_of(counted, figure), keep)
 
 
-def _bounded(header: str, estimates: list[Estimate], form: Format, keep: int) -> Column:
+def bounded(
+    counted: CountedMatches, figure: FigureInfo, estimates: list[Estimate], keep: int, understated: Sequence[bool] = ()
+) -> Column:
+    """A figure with its interval."""
+    return _bounded(figure, estimates, format_of(counted, figure), keep, understated)
+
+
+def _bounded(
+    figure: FigureInfo, estimates: list[Estimate], form: Format, keep: int, understated: Sequence[bool]
+) -> Column:
+    column = _column(figure, [estimate.value for estimate in estimates], form, keep)
+    for cell, is_understated in zip(column.cells, understated, strict=False):
+        if is_understated:
+            cell.plain = AT_LEAST + cell.plain
     intervals = [Text(wording.interval(estimate, form), "dim") for estimate in estimates]
-    values = [Text(form(estimate.value), "bold" if keep == ESSENTIAL else "") for estimate in estimates]
-    return Column(header, values, keep, under=Column("", intervals, 7 if keep == ESSENTIAL else 1, left=True))
+    return replace(column, under=Column("", intervals, 7 if keep == ESSENTIAL else 1, left=True))
 
 
-def _mean(header: str, estimates: list[Estimate], form: Format, keep: int) -> Column:
-    reaches = [max(value - low, high - value) for value, low, high in estimates]
+def _with_reach(figure: FigureInfo, values: list[float], errors: list[Estimate], form: Format, keep: int) -> Column:
+    """Each value, ± the longer arm of an interval."""
+    reaches = [max(value - low, high - value) for value, low, high in errors]
     under = Column("", [Text("" if isnan(reach) else f"±{form(reach)}", "dim") for reach in reaches], 2, left=True)
-    return Column(header, [Text(form(estimate.value)) for estimate in estimates], keep, under=under)
+    return replace(_column(figure, values, form, keep), under=under)
+
+
+def _column(figure: FigureInfo, values: Sequence[float], form: Format, keep: int) -> Column:
+    cells = [Text(form(value), "bold" if keep == ESSENTIAL else "") for value in values]
+    return Column(plain(figure.header).plain, cells, keep, order=[_sign(figure) * value for value in values])
+
+
+def _sign(figure: FigureInfo) -> int:
+    """What makes the best value the least."""
+    return -1 if figure.better == "higher" else 1
 
 
 class Matrix(NamedTuple):
@@ -202,7 +259,7 @@ class Matrix(NamedTuple):
 def matrices(standings: Standings, rows: Sequence[Standing]) -> list[Matrix]:
     """The regret in the worse seat, and the reward over the seats. There are none before any match counts."""
     counted, rows = standings.counted, [row for row in rows if row.matchups]
-    if not rows or counted.manifest.ranks_by_duality_gap:
+    if not rows or counted.manifest.pairing_rule == "self-play":
         return []
     agents, met = [row.agent for row in rows], {matchup.rival for row in rows for matchup in row.matchups}
     rivals = [*(agent for agent in agents if agent in met), *sorted(met.difference(agents))]
@@ -215,7 +272,10 @@ def matrices(standings: Standings, rows: Sequence[Standing]) -> list[Matrix]:
         np.fmax.at(regrets[index], columns, counted.each(row.matchups, REGRET_CURVE[kind]).mean)
         np.add.at(rewards[index], columns, counted.each(row.matchups, "average_reward").mean * matches)
         np.add.at(sizes[index], columns, matches)
-    both, (unit, length) = standings.game.seats == "both", wording.unit(counted)
+    both = standings.game.seats == "both"
+    reward = FIGURES["average_reward"]
+    unit = reward.shown_unit(counted.round_length)
+    length = reward.scale(counted.round_length)
     matrix = partial(Matrix, agents=[row.player for row in rows], rivals=[counted.players[rival] for rival in rivals])
     return [
         matrix(
@@ -225,15 +285,15 @@ def matrices(standings: Standings, rows: Sequence[Standing]) -> list[Matrix]:
             centred=True,
             values=regrets,
             worst=[place[row.worst.matchup.rival] if row.worst.matchup else None for row in rows],
-            form=_rounded(counted.resolution),
+            form=format_of(counted, FIGURES["regret"]),
         ),
         matrix(
             name="reward",
-            title=f"reward per {unit} against each rival{', over both seats' * both}",
-            quantity=f"reward per {unit}",
+            title=f"reward {unit} against each rival{', over both seats' * both}",
+            quantity=f"reward {unit}",
             centred=both,
             values=length * rewards / np.where(sizes > 0, sizes, np.nan),
             worst=[None] * len(rows),
-            form=partial(wording.reward, width=counted.width * length),
+            form=wording.format_of(reward, counted.width * length),
         ),
     ]

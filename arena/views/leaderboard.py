@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rich.columns import Columns
@@ -14,9 +15,9 @@ from arena.ranking.scores import Regret, ScoreTable
 from arena.ranking.standings import Overall, Standings
 from arena.ranking.stopping import read_scores
 from arena.store.database import Snapshot, Store
-from arena.store.manifest import Manifest
+from arena.store.manifest import Manifest, RankingFigure
 from arena.views import columns, grid, notes, wording
-from arena.views.terminal import colour, name, open_console, plain
+from arena.views.terminal import ASCII_MARKS, colour, encodable, name, open_console, plain
 
 _MOST_INCIDENTS = 20
 _CHART = (100, 13)  # its greatest width, and its height
@@ -30,6 +31,7 @@ class Options:
     regret: Regret = "denoised"
     games: Sequence[str] = ()  # all, if empty
     run: int | None = None  # the latest, if None
+    rank_by: RankingFigure | None = None  # the spec's, if None
     details: bool = False
     head_to_head: bool = False
     curves: bool = False
@@ -41,22 +43,24 @@ class Options:
 
 
 def show(folder: Path, options: Options | None = None, scores: ScoreTable | None = None) -> None:
-    """Print the tables, notes and faults. The `scores` of a live screen save reading the store again."""
-    options, console = options or Options(), open_console()
+    """Print the key, the faults, and last the standings. The `scores` of a run save reading the store again."""
+    options = options or Options()
+    console = open_console()
     snapshot = Snapshot(folder, options.run)
-    chosen = options.chosen_games(scores.manifest if scores else snapshot.manifest)
-    scores = scores or read_scores(snapshot, options.regret)
+    chosen = options.chosen_games(snapshot.manifest)
+    if scores is None or scores.manifest != snapshot.manifest:  # the check after play may have marked an entry
+        scores = read_scores(snapshot, options.regret, options.rank_by)
     games = [Standings(scores.games[game]) for game in chosen]
-    _print(console, [plain(f"{scores.manifest.name}: {wording.extent(scores)}", "bold")])
+    _print(console, [_text(console, f"{scores.manifest.name}: {wording.extent(scores)}", "bold")])
     if options.details and snapshot.latest_run > 1:
         which = f"Run {snapshot.run} of {snapshot.latest_run} here. `arena runs` lists them, and --run N shows one."
         _print(console, [Text(which, "dim")])
-    for standings in games:
-        _print(console, _game(standings, options, console.width))
-    if len(games) > 1:
-        _print(console, _overall(Overall(games), options, console.width))
-    _print(console, [Text(), _two_columns(notes.key(games, details=options.details).items(), "dim", "dim")])
+    _print(console, [Text(), _two_columns(console, notes.key(games, details=options.details).items(), "dim", "dim")])
     _faults(console, scores, snapshot)
+    for standings in games:
+        _print(console, _game(console, standings, options))
+    if len(games) > 1:
+        _print(console, _overall(console, Overall(games), options))
 
 
 def show_runs(folder: Path) -> None:
@@ -81,46 +85,54 @@ def show_runs(folder: Path) -> None:
     _print(console, [grid.whole(table, console.width), Text(), Text(hint, "dim")])
 
 
-def _game(standings: Standings, options: Options, width: int) -> Iterator[RenderableType]:
+def _game(console: Console, standings: Standings, options: Options) -> Iterator[RenderableType]:
+    """The main table comes last, where a terminal leaves it in sight."""
+    width = console.width
     rows = columns.sort_game(standings, options.sort)
-    keys = columns.keys(standings, rows)
+    keys = columns.keys(rows)
+    main = grid.filled(columns.main(standings, rows))
+    further = [*(columns.details(standings, rows) if options.details else []), *columns.metrics(standings, rows)]
+    cpu = columns.cpu(standings, rows)
+    if grid.fits([*keys, *main, cpu], width):
+        main.append(cpu)
+    elif options.details:
+        further.append(cpu)
     yield Text()
     yield columns.title(standings)
-    yield from _tables(keys, columns.main(standings, rows), width)
-    further = [*columns.details(standings, rows), columns.trend(standings, rows)] if options.details else []
-    yield from _tables(keys, [*further, *columns.metrics(standings, rows)], width, spaced=True)
-    for matrix in columns.matrices(standings, rows) if options.head_to_head else []:
-        yield Text()
-        yield from _matrix(matrix, standings.counted.manifest, width)
-    if options.curves and (lines := columns.regret_chart(standings, min(width, _CHART[0]), _CHART[1])):
-        yield Text()
-        yield from lines
-    yield from _notes(notes.game_notes(standings))
+    parts = [list(_notes(console, notes.game_notes(standings)))]
+    if options.head_to_head:
+        matrices = columns.matrices(standings, rows)
+        parts += [list(_matrix(matrix, standings.counted.manifest, width)) for matrix in matrices]
+    if options.curves:
+        parts.append([*columns.regret_chart(standings, standings.rows).lines(min(width, _CHART[0]), _CHART[1])])
+    tables = [*_tables(console, keys, main), *_tables(console, keys, further)]
+    parts += [[table] for table in reversed(tables)]
+    for index, part in enumerate(filter(None, parts)):
+        yield from [Text(), *part] if index else part
 
 
-def _overall(overall: Overall, options: Options, width: int) -> Iterator[RenderableType]:
+def _overall(console: Console, overall: Overall, options: Options) -> Iterator[RenderableType]:
     rows = columns.sort_overall(overall, options.sort)
     yield Text()
-    games = wording.count(len(overall.games), "game")
-    yield Text.assemble(("overall", "bold"), (f"  each figure ÷ the reward range, averaged over {games}", "dim"))
-    yield from _tables(columns.keys(overall, rows), columns.overall(overall, rows), width)
-    yield from _notes(notes.overall_notes(overall))
+    yield columns.overall_title(overall)
+    yield from _notes(console, notes.overall_notes(overall))
+    yield from reversed(list(_tables(console, columns.keys(rows), columns.overall(overall, rows))))
 
 
-def _tables(
-    keys: list[grid.Column], figures: list[grid.Column], width: int, *, spaced: bool = False
-) -> Iterator[RenderableType]:
+def _tables(console: Console, keys: list[grid.Column], figures: list[grid.Column]) -> Iterator[RenderableType]:
     """As many tables as it takes to show every column: of one line a row where that fits, else of two."""
+    width = console.width
     figures = grid.filled(figures)
+    if console.options.ascii_only:
+        rewrite = partial(encodable, encoding=console.encoding)
+        keys, figures = ([column.rewritten(rewrite) for column in some] for some in (keys, figures))
     while figures:
-        if spaced:
-            yield Text()
         if grid.fits(keys + grid.flat(figures), width):
             yield grid.whole(keys + grid.flat(figures), width)
             return
         chosen = grid.portion(keys, figures, width)
         yield grid.whole(keys + chosen, width)
-        figures, spaced = [column for column in figures if column not in chosen], True
+        figures = [column for column in figures if column not in chosen]
 
 
 def _matrix(matrix: columns.Matrix, manifest: Manifest, width: int) -> Iterator[RenderableType]:
@@ -150,18 +162,21 @@ def _matrix(matrix: columns.Matrix, manifest: Manifest, width: int) -> Iterator[
     yield Columns([Text(f"{number:>4} {rival}", "dim") for number, rival in zip(numbers, rivals, strict=True)])
 
 
-def _notes(remarks: list[str]) -> Iterator[RenderableType]:
+def _notes(console: Console, remarks: list[str]) -> Iterator[RenderableType]:
     if remarks:
-        yield Text()
-        yield _two_columns((("•", remark) for remark in remarks), "yellow", "")
+        yield _two_columns(console, (("•", remark) for remark in remarks), "yellow", "")
 
 
-def _two_columns(rows: Iterable[tuple[str, str]], left: str, right: str) -> Table:
+def _text(console: Console, text: str, style: str = "") -> Text:
+    return plain(encodable(text, console.encoding) if console.options.ascii_only else text, style)
+
+
+def _two_columns(console: Console, rows: Iterable[tuple[str, str]], left: str, right: str) -> Table:
     table = Table.grid(padding=(0, 1))
     table.add_column(style=left, no_wrap=True)
     table.add_column(style=right, overflow="fold")
     for row in rows:
-        table.add_row(*map(plain, row))
+        table.add_row(*(_text(console, text) for text in row))
     return table
 
 
@@ -186,4 +201,6 @@ def _print(console: Console, parts: Iterable[RenderableType]) -> None:
                 line.pop()
             if line:
                 line[-1] = Segment(line[-1].text.rstrip(), line[-1].style)
+            if console.options.ascii_only:
+                line = [Segment(part.text.translate(ASCII_MARKS), part.style) for part in line]
             console.print(Segments([*line, Segment.line()]), end="", crop=False)

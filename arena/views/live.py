@@ -1,158 +1,182 @@
-"""Shows a tournament as it is played: a live leaderboard on a terminal, plain lines elsewhere. Both go to stderr."""
+"""Shows a tournament as it is played: the viewer on a terminal, and plain lines on stderr elsewhere."""
 
-import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rich.live import Live
-from rich.segment import Segment, Segments
-
 from arena.ranking.scores import ScoreTable
-from arena.ranking.stopping import batches, read_scores, wanted_repetitions
 from arena.record import Record
-from arena.store.database import Snapshot, Store, is_running
+from arena.store.database import is_running
 from arena.store.manifest import Manifest, Running, ScheduledMatch
-from arena.text import printable
+from arena.text import printable, say
 from arena.views import wording
-from arena.views.frame import Frames, Progress
+from arena.views.follower import Follower
 from arena.views.leaderboard import Options
-from arena.views.terminal import live_region
+from arena.views.progress import FILE, InPlay, Progress, ProgressReport
+from arena.views.viewer.process import ViewerProcess, has_terminal
 
-_FRAME_SECONDS = 0.2
+_REPORT_SECONDS = 0.4
 _POLL_SECONDS = 0.25
-_DRAWING_SHARE = 0.04  # of one core: a frame that takes longer to draw is drawn less often
+_SECONDS_BEFORE_VIEWER = 1.0  # a shorter run would be over before the viewer had started
 _LINE_SECONDS = (5, 300)  # the first and the longest wait between plain lines
+_MOST_IN_PLAY = 8
+
+
+class _PlainLines:
+    """Now and then prints how far a tournament has come."""
+
+    def __init__(self, scores: ScoreTable, progress: Progress) -> None:
+        self._scores = scores
+        self._progress = progress
+        self._said_compiling = False
+        self._last_line = 0.0
+
+    def tick(self, *, compiling: bool) -> None:
+        if compiling and not self._said_compiling:
+            self._said_compiling = True
+            self._say(wording.COMPILING)
+        wait = min(max(_LINE_SECONDS[0], self._last_line / 2), _LINE_SECONDS[1])
+        if self._progress.elapsed >= self._last_line + wait:
+            self.say_progress()
+
+    def say_progress(self) -> None:
+        self._last_line = self._progress.elapsed
+        faults = sum(len(game.faults) for game in self._scores.games)
+        status = str(self._progress).replace(" · ", ", ") + (f", {faults:,} faulted" if faults else "")
+        self._say(f"{int(100 * self._progress.fraction)}%, {status}")
+
+    def _say(self, line: str) -> None:
+        say(f"{printable(self._scores.manifest.name)}: {line}")
 
 
 class Screen:
-    """Takes a tournament's matches, and now and then prints a plain line."""
+    """Listens to the runner. It keeps the scores, tells viewers of the progress, and on a terminal starts one."""
 
-    def __init__(self, scores: ScoreTable) -> None:
-        self.scores = scores
-        self.progress = Progress(scores.planned, scores.manifest.horizon, time.monotonic())
-        self._due = 0.0
-        self._said_compiling = False
-        self._last_line = 0.0
+    def __init__(self, manifest: Manifest, folder: Path) -> None:
+        self.scores = ScoreTable(manifest)
+        self._folder = folder
+        self._progress = Progress(self.scores.planned, manifest.horizon, time.monotonic())
+        self._lines = _PlainLines(self.scores, self._progress)
+        self._wants_viewer = has_terminal()
+        self._viewer: ViewerProcess | None = None
+        self._remarks: list[str] = []
+        self._unsaid: list[str] = []  # while the viewer has the terminal
+        self._reported: float | None = None
+        self._was_compiling = False
 
     def add(self, scheduled: ScheduledMatch, record: Record, *, reused: bool = False) -> None:
         """Count a finished match."""
         self.scores.add(scheduled, record)
         if reused:
-            self.progress.reused += 1
+            self._progress.reused += 1
         else:
-            self.progress.played += 1
+            self._progress.played += 1
+
+    def note(self, remark: str) -> None:
+        """Print a remark. The viewer shows it meanwhile, if it has the terminal."""
+        self._remarks.append(remark)
+        if self._viewer:
+            self._unsaid.append(remark)
+        else:
+            say(remark)
 
     def tick(self, running: Sequence[Running], *, compiling: bool) -> None:
-        """Show the present state if that is due. Cheap to call often."""
-        now = time.monotonic()
-        if now < self._due and (self._said_compiling or not compiling):
+        """Show the present state if that is due. Cheap to call often.
+
+        Raises KeyboardInterrupt if the user has stopped the run from the viewer.
+        """
+        if self._viewer and self._viewer.has_ended and self._close_viewer():
+            raise KeyboardInterrupt
+        is_due = self._reported is None or time.monotonic() >= self._reported + _REPORT_SECONDS
+        if not is_due and compiling == self._was_compiling:
             return
-        self.progress.total = self.scores.planned
-        self.progress.update(running, now, compiling=compiling)
-        started = time.thread_time()
-        self._show(running, compiling=compiling)
-        self._said_compiling |= compiling
-        self._due = time.monotonic() + max(_FRAME_SECONDS, (time.thread_time() - started) / _DRAWING_SHARE)
-
-    def note(self, remark: str) -> None:
-        """Print a remark that stays, above the live screen if there is one."""
-        with suppress(OSError):  # a closed log or terminal must not end a tournament
-            print(printable(remark, lines=True), file=sys.stderr, flush=True)
-
-    def _show(self, running: Sequence[Running], *, compiling: bool) -> None:
-        if compiling and not self._said_compiling:
-            self._say(wording.COMPILING)
-        wait = min(max(_LINE_SECONDS[0], self._last_line / 2), _LINE_SECONDS[1])
-        if self.progress.elapsed >= self._last_line + wait:
-            self._last_line = self.progress.elapsed
-            self._say_progress()
+        self._was_compiling = compiling
+        self._report(running, compiling=compiling)
+        if self._wants_viewer and self._progress.elapsed >= _SECONDS_BEFORE_VIEWER:
+            self._wants_viewer = False
+            with suppress(OSError):
+                self._viewer = ViewerProcess(self._folder)
+        if not self._wants_viewer and not self._viewer:
+            self._lines.tick(compiling=compiling)
 
     def finish(self) -> None:
-        self.progress.total = self.scores.planned
-        self.progress.update([], time.monotonic(), compiling=False)
-        self._say_progress()
+        """Wait for the viewer, which stays open only if the user is on a deeper page."""
+        self._report([], ended=True)
+        if self._viewer:
+            self._viewer.wait()
+        elif not self._wants_viewer:
+            self._lines.say_progress()
 
-    def _say_progress(self) -> None:
-        faults = sum(len(game.faults) for game in self.scores.games)
-        status = str(self.progress).replace(" · ", ", ") + (f", {faults:,} faulted" if faults else "")
-        self._say(f"{int(100 * self.progress.fraction)}%, {status}")
+    def close(self) -> None:
+        self._close_viewer()
+        if self._reported is not None:  # else the file may be another tournament's
+            with suppress(OSError):
+                (self._folder / FILE).unlink()
 
-    def _say(self, line: str) -> None:
-        self.note(f"{printable(self.scores.manifest.name)}: {line}")
+    def _close_viewer(self) -> bool:
+        """Whether the user asked to stop the run."""
+        if not (viewer := self._viewer):
+            return False
+        self._viewer = None
+        viewer.close()
+        for remark in self._unsaid:
+            say(remark)
+        if viewer.failed:
+            say("The viewer failed, which does not harm the tournament. `arena view` opens it again.")
+        return viewer.stopped_the_run
+
+    def _report(self, running: Sequence[Running], *, compiling: bool = False, ended: bool = False) -> None:
+        self._reported = time.monotonic()
+        progress = self._progress
+        progress.total = self.scores.planned
+        progress.update(running, self._reported, compiling=compiling)
+        in_play = [_in_play(self.scores.manifest, match) for match in running[:_MOST_IN_PLAY]]
+        ProgressReport(str(progress), progress.fraction, in_play, compiling, self._remarks, ended).write(self._folder)
 
 
-class _LiveScreen(Screen):
-    def __init__(self, scores: ScoreTable, live: Live, frames: Frames) -> None:
-        super().__init__(scores)
-        self._live, self._frames = live, frames
-
-    def note(self, remark: str) -> None:
-        with suppress(OSError):
-            self._live.console.print(printable(remark, lines=True))
-
-    def _show(self, running: Sequence[Running], *, compiling: bool) -> None:
-        lines = self._frames.draw(self.progress, running, compiling=compiling)
-        with suppress(OSError):
-            self._live.update(Segments(part for line in lines for part in (*line, Segment.line())), refresh=True)
+def _in_play(manifest: Manifest, match: Running) -> InPlay:
+    first, second, scored = match.scheduled.pairing
+    agent, rival = (first, second) if scored[0] else (second, first)
+    return InPlay(
+        game=manifest.games[match.scheduled.game].label,
+        agent=manifest.players[agent].label,
+        rival=manifest.players[rival].label,
+        done=float(match.step / manifest.horizon),
+        regret=float(match.regret if scored[0] else -match.regret),
+    )
 
 
 @contextmanager
-def watch(manifest: Manifest, folder: Path, options: Options | None = None) -> Iterator[Screen]:
-    """A screen for the tournament in `folder`. It starts no thread, so it is safe to fork beside."""
-    options = options or Options()
-    games, scores = options.chosen_games(manifest), ScoreTable(manifest, options.regret)
-    if (live := live_region()) is None:
-        screen = Screen(scores)
+def watch(manifest: Manifest, folder: Path) -> Iterator[Screen]:
+    """A listener for the tournament in `folder`. It starts no thread, so it is safe to fork beside."""
+    screen = Screen(manifest, folder)
+    try:
         yield screen
         screen.finish()
-        return
-    try:
-        live.start()
-        yield _LiveScreen(scores, live, Frames(live.console, scores, folder, games, options.sort))
     finally:
-        with suppress(OSError):
-            live.stop()
+        screen.close()
 
 
-def follow(folder: Path, options: Options) -> ScoreTable:
-    """Show the live screen of another process's tournament until it ends, and return what the folder then holds."""
-    while (scores := _follow_run(folder, options)) is None:
-        pass
-    return scores
+def follow(folder: Path, options: Options) -> None:
+    """Show another process's tournament until it ends, or until the user leaves the viewer."""
+    follower = Follower(folder, options)
+    if not is_running(folder):
+        return
+    if has_terminal():
+        from arena.views.viewer.app import view
 
-
-def _follow_run(folder: Path, options: Options) -> ScoreTable | None:
-    """None if another run began meanwhile. The store is opened anew each time, so that its writer can close it."""
-    with Store(folder) as store:
-        run = store.latest_run()
-        manifest, row = store.manifest(run), store.latest_row()
-    with watch(manifest, folder, options) as screen:
-        scores = screen.scores
-        awaited: dict[str, list[ScheduledMatch]] = defaultdict(list)
-        for batch in batches(scores):
-            with Store(folder) as store:
-                for scheduled in batch:
-                    awaited[scheduled.key].append(scheduled)
-                    if record := store.record(scheduled.key, row):
-                        scores.add(scheduled, record)
-            while True:
-                running = is_running(folder)  # asked first, so that the last matches are not missed
-                with Store(folder) as store:
-                    if store.latest_run() != run:
-                        return None
-                    for number, key, record in store.after(row):
-                        row = number
-                        for scheduled in awaited.get(key, ()):
-                            scores.add(scheduled, record)
-                screen.progress.played = scores.finished  # a second attempt is not a further match
-                if not running or (
-                    scores.finished == scores.planned
-                    and any(wanted_repetitions(game) > game.repetitions for game in scores.games)
-                ):
-                    break
-                screen.tick([], compiling=False)
-                time.sleep(_POLL_SECONDS)
-    return read_scores(Snapshot(folder, run), options.regret) if manifest.max_repetitions else scores
+        view(follower, closes_at_end=True)
+        return
+    scores = None
+    while is_running(folder):
+        follower.catch_up()
+        if scores is not follower.scores:  # another run has begun
+            scores = follower.scores
+            progress = Progress(scores.planned, scores.manifest.horizon, time.monotonic())
+            lines = _PlainLines(scores, progress)
+        progress.total = follower.scores.planned
+        progress.played = follower.scores.finished
+        progress.update([], time.monotonic(), compiling=False)
+        lines.tick(compiling=False)
+        time.sleep(_POLL_SECONDS)

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from arena.ranking.counted import CountedMatches
+from arena.ranking.figures import FIGURES
 from arena.ranking.scores import Fault, ScoreTable
-from arena.ranking.standings import Overall, Standings
+from arena.ranking.standings import Overall, Standings, WorstCase
 from arena.ranking.statistics import FEWEST_TO_RESAMPLE
+from arena.ranking.trends import RATIO_BESIDE_RANKS, log_ratio, ratio_doubt
+from arena.record import SAMPLED
 from arena.store.database import FILE, Snapshot, Store
-from arena.store.manifest import Manifest
+from arena.store.manifest import Manifest, ScheduledMatch
 from arena.views.columns import has_history_only
-from arena.views.wording import count, key_to_symbols, listing, number
+from arena.views.wording import AT_LEAST, count, key_to_symbols, listing, number
 
 _FEEDBACK = {
     "bandit": "Agents learn the rewards from what they are paid.",
@@ -24,45 +27,28 @@ def key(games: Sequence[Standings], *, details: bool) -> dict[str, str]:
     """What each heading and symbol of these games' tables means."""
     manifest = games[0].counted.manifest
     per = " or ".join(sorted({"round" if game.counted.round_length else "step" for game in games}))
-    terms = {}
-    if manifest.ranks_by_duality_gap:
-        terms["Duality gap"] = f"What best responses to its two final policies would gain, per {per}. 0 at equilibrium."
-    terms["Worst regret"] = (
-        "The game's value over a match less what the agent earned, against its worst rival and seat."
+    deciding = games[0].figure
+    shown = [deciding.key, "worst_regret", *["worst_regret_blind"] * has_history_only(manifest), "average_reward"]
+    if details or len(games) > 1:
+        shown.append("regret")
+    if details:
+        shown += ["growth", *["rating"] * (manifest.pairing_rule == "round-robin"), "exploitability", "cpu_seconds"]
+    terms = {"#": f"The place by {deciding.name}, where lower is better."}
+    terms["Rank"] = (
+        "The places that the data leave open: 1–3 is shown to be better than all but two, and worse than none."
     )
+    terms |= {FIGURES[key].header: FIGURES[key].explanation.format(per=per) for key in shown}
     if games[0].counted.scores.regret == "denoised":
         terms["Worst regret"] += " It is denoised: the luck of the draws is taken out."
-    if has_history_only(manifest):
-        terms["History only"] = f"Worst regret against rivals without {' or '.join(key_to_symbols(manifest.players))}."
+    if any(len(game.counted.repetitions) > 1 for game in games):
+        terms["( ) and ±"] = "95% intervals. That of Earned is for what was earned beyond each drawn game's value."
+    if any(row.worst.understated for game in games for row in game.rows):
+        terms[AT_LEAST] = "At least this much: a rival lost its forecast of the agent."
     if symbols := key_to_symbols(manifest.players):
         terms[" ".join(symbols)] = f"A player with {'; one with '.join(map(' '.join, symbols.items()))}."
-    terms["Earned"] = "Its mean reward in each seat, over all rivals. The value is what perfect play is sure to earn."
-    if details or len(games) > 1:
-        terms["Mean regret"] = "Over all of the agent's matches, and not denoised."
-    if details:
-        terms["Growth"] = "The power of time that worst regret grows as: 0.5 for √T, and 1 if linear."
-        if manifest.pairing_rule == "round-robin":
-            terms["Nash rating"] = f"Reward per {per} against the best mix of the ranked agents. 0 is the best."
-        terms["Exploitability"] = f"What its final policy would lose per {per} to a best response."
-    terms["#"] = "1 + the number of agents shown to be better. = marks a shared rank."
-    if any(len(game.counted.repetitions) > 1 for game in games):
-        terms["[ ] and ±"] = "95% intervals."
-    return terms | (
-        {manifest.feedback.capitalize(): _FEEDBACK[manifest.feedback]} if manifest.feedback in _FEEDBACK else {}
-    )
-
-
-def short_key(scores: ScoreTable) -> list[str]:
-    """The same for the live screen, in lines of at most 80 characters."""
-    manifest, symbols = scores.manifest, key_to_symbols(scores.manifest.players)
-    luck = ", without the luck of the draws" * (scores.regret == "denoised")
-    lines = [f"Regret: the game's value less what was earned{luck}"]
-    if manifest.ranks_by_duality_gap:
-        lines.append("Duality gap: what best responses to its two policies would gain; 0 is the best")
-    if symbols:
-        history_only = ["History only: unmarked rivals"] * has_history_only(manifest)
-        lines.append("  ".join([*map(" ".join, symbols.items()), *history_only]))
-    return [*lines, "#: 1 + the number of agents shown to be better  = shared  [ ] and ± 95%"]
+    if manifest.feedback in _FEEDBACK:
+        terms[manifest.feedback.capitalize()] = _FEEDBACK[manifest.feedback]
+    return terms
 
 
 def game_notes(standings: Standings) -> list[str]:
@@ -71,7 +57,9 @@ def game_notes(standings: Standings) -> list[str]:
     return [
         *standings.game.notes,
         *_repetitions(standings),
+        *_missing(counted),
         *_players(standings),
+        *_forecasts(standings),
         *_metrics(counted),
         *_doubts(standings),
     ]
@@ -101,7 +89,7 @@ def _repetitions(standings: Standings) -> Iterator[str]:
         why = "as the ranks were settled" if standings.settled else "with some ranks still not settled"
         yield f"Stopped after {planned:,} of at most {most:,} repetitions, {why}. Ranks and intervals allow for that."
     if complete == 1:
-        yield "One repetition gives no intervals: ranks marked ? follow the figures as they fell, and may be luck."
+        yield "One repetition gives no intervals: ranks follow the figures as they fell, and may be luck."
     elif 1 < complete < FEWEST_TO_RESAMPLE:
         yield f"With only {complete} repetitions the intervals are Student's, and too narrow if results are skewed."
     if counted.uncertified:
@@ -118,12 +106,50 @@ def _players(standings: Standings) -> Iterator[str]:
     if counted.culprits:
         faulty = listing(sorted(counted.players[player].label for player in counted.culprits))
         yield f"Faulted, so not ranked here, and left out of everyone's figures: {faulty}."
-    if counted.no_rival_left and rows[0].rank:
+    if counted.no_rival_left and rows[0].place:
         yield f"No rival is left for {rows[0].player.label}, which ranks first by default."
     if seers := [row.player.label for row in rows if row.player.sees and not row.faults]:
         yield f"Not ranked, for seeing more than the history: {listing(seers)}."
     if blank := [row.player.label for row in rows if row.matchups and not row.criterion.sample]:
-        yield f"Not ranked, as an agent without a policy table has no duality gap: {listing(blank)}."
+        if standings.figure.key == "worst_regret_blind":
+            yield f"Not ranked, for want of a rival that sees only the history: {listing(blank)}."
+        else:
+            both = ", on both sides of a match" * (standings.figure.key == "duality_gap")
+            yield f"Not ranked, as the {standings.figure.name} needs a measured policy table{both}: {listing(blank)}."
+    if unrepeatable := [player.label for player in counted.players if not player.is_repeatable]:
+        yield (
+            f"Not repeatable, as a match played twice from the same seed differed: {listing(unrepeatable)}. "
+            "Take random numbers from seat.rng, and do not let the clock decide."
+        )
+
+
+def _missing(counted: CountedMatches) -> Iterator[str]:
+    if not counted.rivals_left_out:
+        return
+    labels = [player.label for player in counted.players]
+    pairs = sorted({tuple(sorted(counted.scores.pairings[index][:2])) for index in counted.missing.tolist()})
+    common = sorted({labels[matchup.rival] for matchups in counted.matchups.values() for matchup in matchups})
+    matches = count(len(counted.missing) * counted.scores.repetitions, "match")
+    yield (
+        f"Ranked only on the rivals that all agents have met: {listing(common)}. "
+        f"Missing, {matches} in all: {listing((f'{labels[one]} v {labels[other]}' for one, other in pairs), 12)}."
+    )
+
+
+def _forecasts(standings: Standings) -> Iterator[str]:
+    """Agents whose forecasts fell short for one cause share a note."""
+    counted = standings.counted
+    causes: dict[tuple[bool, str], list[str]] = {}
+    for row in standings.rows if counted.forecasts else ():
+        forecasts = [found for one in row.matchups if (found := counted.forecasts.get((one.pairing, one.seat)))]
+        if forecasts:
+            kind, note = min(forecasts, key=lambda forecast: forecast[0] == SAMPLED)
+            causes.setdefault((kind == SAMPLED, note), []).append(row.player.label)
+    for (is_sampled, note), labels in sorted(causes.items()):
+        lead = (
+            "Forecast from samples" if is_sampled else f"Understated ({AT_LEAST}), so not shown to be better than any"
+        )
+        yield f"{lead}: {listing(labels)}. {note}".strip()
 
 
 def _metrics(counted: CountedMatches) -> Iterator[str]:
@@ -138,28 +164,32 @@ def _metrics(counted: CountedMatches) -> Iterator[str]:
 
 def _doubts(standings: Standings) -> Iterator[str]:
     counted, ranked = standings.counted, standings.ranked
-    if ranked and {row.rank for row in ranked} == {1}:
-        if ranked[-1].criterion.value - ranked[0].criterion.value > standings.resolution:
-            yield "All share the first rank, as no agent is shown to be better than another. More repetitions may help."
-    elif noisy := [
-        row.player.label
-        for place, row in enumerate(ranked)
-        if any((above.rank or 0) > (row.rank or 0) for above in ranked[:place])
-    ]:
-        yield f"Listed by their figures, but too noisy to be shown worse than all those above: {listing(noisy)}."
-    if wide := [
-        f"{rival.label} for {row.player.label}" for row in standings.rows if (rival := row.criterion.noisier_rival)
-    ]:
-        yield f"The upper bound of worst regret comes from a noisier rival: {listing(wide, len(wide))}."
+    differ = ranked and ranked[-1].criterion.value - ranked[0].criterion.value > standings.resolution
+    if differ and not any(row.place and row.place.rank > 1 for row in ranked):
+        yield "No agent is shown to be better than another. More repetitions may help."
+    yield from _ratios(standings)
+    cases = [(row.player.label, row.criterion) for row in standings.rows if isinstance(row.criterion, WorstCase)]
+    if wide := [f"{rival.label} for {label}" for label, case in cases if (rival := case.noisier_rival)]:
+        yield f"The upper bound of {standings.figure.name} comes from a noisier rival: {listing(wide)}."
     plans = sorted(zip((player.label for player in counted.players), counted.unconverged.tolist(), strict=True))
     if unconverged := [f"{label} ({amount:,})" for label, amount in plans if amount]:
         yield f"Plans whose solve did not converge: {listing(unconverged, len(unconverged))}."
     small = [row.player.label for row in standings.rows if abs(row.worst.value) <= counted.span]
-    if small and counted.span > counted.resolution and not counted.manifest.ranks_by_duality_gap:
+    if small and counted.span > counted.resolution and standings.figure.unit == "per match":
         yield (
             f"The span of the bias, {number(counted.span)}, is as large as the worst regret of {listing(small)}: "
             "where a match starts and ends can account for that much."
         )
+
+
+def _ratios(standings: Standings) -> Iterator[str]:
+    overlapping = []
+    for row in standings.ranked[1:]:
+        best, logarithm = log_ratio(standings, row, ())
+        if best and logarithm and ratio_doubt(standings, row, best, logarithm) == RATIO_BESIDE_RANKS:
+            overlapping.append(row.player.label)
+    if overlapping:
+        yield f"Ratio of {listing(overlapping)} to {standings.ranked[0].player.label}: {RATIO_BESIDE_RANKS}"
 
 
 def replacement_notice(folder: Path, manifest: Manifest) -> str | None:
@@ -188,10 +218,10 @@ def incidents(scores: ScoreTable, snapshot: Snapshot) -> list[Incident]:
     groups: dict[tuple[int, int | None, str], list[Fault]] = {}
     for fault in scores.faults:
         groups.setdefault((fault.scheduled.game, fault.scheduled.seated(fault.seat), fault.status), []).append(fault)
-    return [_incident(scores.manifest, faults, snapshot) for faults in groups.values()]
+    return [incident(scores.manifest, faults, snapshot) for faults in groups.values()]
 
 
-def _incident(manifest: Manifest, faults: list[Fault], snapshot: Snapshot) -> Incident:
+def incident(manifest: Manifest, faults: list[Fault], snapshot: Snapshot) -> Incident:
     fault = faults[0]
     game = manifest.games[fault.scheduled.game].label
     seated = [manifest.players[player].label for player in fault.scheduled.pairing[:2]]
@@ -202,13 +232,27 @@ def _incident(manifest: Manifest, faults: list[Fault], snapshot: Snapshot) -> In
     summary = f"{who}: {fault.status} after {count(fault.steps, 'step')} of {game}"
     if len(faults) > 1:
         summary += f" (and in {count(len(faults) - 1, 'other match')})"
-    labels = [game, *seated]
-    options = ["--from", str(snapshot.folder), "--repetition", str(fault.scheduled.repetition)]
+    return Incident(summary, fault.cause, command(replay_arguments(snapshot, fault.scheduled, 1)))
+
+
+def replay_arguments(snapshot: Snapshot, scheduled: ScheduledMatch, seat: int, *options: str) -> list[str]:
+    """The arguments of `arena` that play a stored match again, and show it from this seat."""
+    manifest = snapshot.manifest
+    seated = [manifest.players[player].label for player in scheduled.pairing[:2]]
+    labels = [manifest.games[scheduled.game].label, *(seated if seat == 1 else reversed(seated))]
+    arguments = ["match", "--from", str(snapshot.folder), "--repetition", str(scheduled.repetition), *options]
+    if seat != 1:
+        arguments += ["--seat", str(seat)]
     if snapshot.run < snapshot.latest_run:
-        options += ["--run", str(snapshot.run)]
+        arguments += ["--run", str(snapshot.run)]
     if any(label.startswith("-") for label in labels):
-        options.append("--")
-    return Incident(summary, fault.cause, " ".join(map(_quoted, ["arena", "match", *options, *labels])))
+        arguments.append("--")
+    return [*arguments, *labels]
+
+
+def command(arguments: Sequence[str]) -> str:
+    """As it is typed in a shell."""
+    return " ".join(map(_quoted, ["arena", *arguments]))
 
 
 def _quoted(word: str) -> str:

@@ -20,12 +20,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from arena.errors import InputError
-from arena.ranking.scores import DUALITY_GAP, Regret
+from arena.ranking.figures import DUALITY_GAP, FIGURES
+from arena.ranking.scores import Regret
 from arena.ranking.standings import Overall, Standing, Standings
 from arena.ranking.stopping import read_scores
 from arena.store.database import Snapshot
+from arena.store.manifest import RankingFigure
 from arena.text import printable
-from arena.views import columns, figures, grid, notes, plots, wording
+from arena.views import charts, columns, grid, notes, plots, wording
 from arena.views.output import check_free, replacing
 
 PAGE = "index.html"
@@ -74,6 +76,7 @@ def report(
     *,
     width: float = WIDTH,
     regret: Regret = "denoised",
+    rank_by: RankingFigure | None = None,
     games: str | Sequence[str] = (),
     run: int | None = None,
     force: bool = False,
@@ -84,7 +87,7 @@ def report(
     width  Of the figures, in inches. Their text is 8 points at any width.
     force  Also replace files that no earlier report wrote.
 
-    `regret`, `games` and `run` are as in `arena.load`.
+    `regret`, `rank_by`, `games` and `run` are as in `arena.load`.
     """
     out = Path(folder, "report") if out is None else Path(out)
     if not 2 <= width <= 20:
@@ -95,7 +98,9 @@ def report(
     check_free(out / PAGE, force=force or PAGE in earlier)
     with warnings.catch_warnings(record=True) as caught, matplotlib.style.context(["default", _STYLE]):
         warnings.filterwarnings("always", "Glyph .* missing")
-        files = _build(Snapshot(Path(folder), run), regret, [games] if isinstance(games, str) else games, width)
+        files = _build(
+            Snapshot(Path(folder), run), regret, rank_by, [games] if isinstance(games, str) else games, width
+        )
     glyphs = "The figures' font lacks some characters of the labels, which show there as boxes."
     for message in dict.fromkeys(glyphs if "Glyph" in str(found.message) else str(found.message) for found in caught):
         print(message, file=sys.stderr)
@@ -127,7 +132,9 @@ class CaptionedFigure(NamedTuple):
     figure: Figure
 
 
-def _build(snapshot: Snapshot, regret: Regret, labels: Sequence[str], width: float) -> dict[str, bytes]:
+def _build(
+    snapshot: Snapshot, regret: Regret, rank_by: RankingFigure | None, labels: Sequence[str], width: float
+) -> dict[str, bytes]:
     """The figures and the page, by their paths within the report."""
     files: dict[str, bytes] = {}
 
@@ -142,15 +149,17 @@ def _build(snapshot: Snapshot, regret: Regret, labels: Sequence[str], width: flo
         return drawn._asdict() | {"path": path, "image": base64.b64encode(files[f"{path}.svg"]).decode()}
 
     chosen = snapshot.manifest.find_games(labels)
-    scores = read_scores(snapshot, regret)
+    scores = read_scores(snapshot, regret, rank_by)
     games = [Standings(scores.games[index]) for index in chosen]
     sections = [
         {
             "label": game.game.label,
             "facts": wording.facts(game.counted),
-            "keys": columns.keys(game, game.rows),
+            "keys": columns.keys(game.rows),
             "main": grid.filled(columns.main(game, game.rows)),
-            "further": grid.filled([*columns.details(game, game.rows), *columns.metrics(game, game.rows)]),
+            "further": grid.filled(
+                [*columns.details(game, game.rows), columns.cpu(game, game.rows), *columns.metrics(game, game.rows)]
+            ),
             "notes": notes.game_notes(game),
             "figures": [
                 saved(f"{index + 1}-{_slug(game.game.label)}", one) for one in game_figures(snapshot, game, width)
@@ -161,9 +170,10 @@ def _build(snapshot: Snapshot, regret: Regret, labels: Sequence[str], width: flo
     overall = Overall(games) if len(games) > 1 else None
     page = _template().render(
         manifest=scores.manifest,
+        ranked_by=games[0].figure.name,
         extent=wording.extent(scores),
         key=notes.key(games, details=True),
-        overall=overall and columns.keys(overall, overall.rows) + grid.filled(columns.overall(overall, overall.rows)),
+        overall=overall and columns.keys(overall.rows) + grid.filled(columns.overall(overall, overall.rows)),
         overall_notes=overall and notes.overall_notes(overall),
         scaling=[saved("scaling", one) for one in scaling_figures(games, width)],
         sections=sections,
@@ -179,11 +189,11 @@ def scaling_figures(games: Sequence[Standings], width: float) -> Iterator[Captio
     manifest = games[0].counted.manifest
     agents = [player.label for player in manifest.players if player.scored]
     for column, (kind, parameter) in manifest.swept_columns.items():
-        if kind != "opponent" and (series := figures.scaling_series(games, agents, column)):
+        if kind != "opponent" and (series := charts.scaling_series(games, agents, column)):
             figure, (ax,) = _panels(width)
             if len(series) > len(_CYCLE):  # the same colours again, with other markers
                 ax.set_prop_cycle(cycler(marker=list("os^Dv*")) * cycler(color=_CYCLE.by_key()["color"]))
-            plots.legend_above(figure, figures.draw_scaling(ax, games, series[:_MOST_PANELS], column), ())
+            plots.legend_above(figure, charts.draw_scaling(ax, games, series[:_MOST_PANELS], column), ())
             caption = f"The figure that decides the rank, against the {kind}'s {parameter}. Bars are 95% intervals. "
             caption += "An exponent is the slope on logarithmic axes, with its 95% interval." + _cut(
                 _MOST_PANELS, len(series), "lines"
@@ -203,14 +213,17 @@ def game_figures(snapshot: Snapshot, standings: Standings, width: float) -> Iter
 
     if any(row.criterion.sample for row in playing):
         figure, (ax,) = _panels(width)
-        key = figures.draw_ranking(ax, standings, playing[:_MOST_ROWS])
+        key = charts.draw_ranking(ax, standings, playing[:_MOST_ROWS])
         plots.fit_rows(ax, 0.26)
         plots.legend_above(figure, key, ())
-        what = "The mean duality gap" if manifest.ranks_by_duality_gap else f"{regret} against the worst rival and seat"
-        caption = f"{what} at the horizon, with each agent's rank.{' Lines are 95% intervals.' * repeated}"
+        worst_of = {"worst_regret": "rival", "worst_regret_blind": "history-only rival"}.get(standings.figure.key)
+        what = f"{regret} against the worst {worst_of} and seat" if worst_of else f"The mean {standings.figure.name}"
+        caption = (
+            f"{what} at the horizon, with each agent's rank. Lower is better.{' Lines are 95% intervals.' * repeated}"
+        )
         yield CaptionedFigure("ranking", "Ranking", caption + _cut(_MOST_ROWS, len(playing)), figure)
 
-    worst = figures.Curves(snapshot, standings, rows, "regret")
+    worst = charts.AgentCurves(snapshot, standings, rows, "regret")
     if worst.bands:
         caption = f"{regret} against the rival and seat that are worst for each agent at the horizon."
         yield CaptionedFigure("regret", "Regret", caption + bands, _compared(worst, width))
@@ -224,7 +237,7 @@ def game_figures(snapshot: Snapshot, standings: Standings, width: float) -> Iter
 
     opponents = [player.label for player in manifest.players if not player.scored][:_MOST_OPPONENTS]
     groups = [
-        figures.Curves(snapshot, standings, rows, "regret", label) for label in opponents if few and opponents[1:]
+        charts.AgentCurves(snapshot, standings, rows, "regret", label) for label in opponents if few and opponents[1:]
     ]
     if len(groups := [group for group in groups if group.bands]) > 1:
         figure, panels = _panels(width, len(groups), 2.2, share=False)
@@ -236,14 +249,17 @@ def game_figures(snapshot: Snapshot, standings: Standings, width: float) -> Iter
         caption = f"{regret} against each opponent, in the worse seat. Each panel has its own scale."
         yield CaptionedFigure("regret-by-opponent", "Regret by opponent", caption + bands, figure)
 
-    own = ["exploitability", *[DUALITY_GAP] * manifest.ranks_by_duality_gap]
+    own = [
+        "exploitability",
+        *[DUALITY_GAP] * (manifest.pairing_rule == "self-play" or standings.figure.key == DUALITY_GAP),
+    ]
     names = {kind: kind for kind in own} | {
         f"metric-{n}-{metric}": metric for n, metric in enumerate(manifest.metrics, 1)
     }
     for name, kind in names.items():
-        if (curves := figures.Curves(snapshot, standings, rows, kind)).bands:
+        if (curves := charts.AgentCurves(snapshot, standings, rows, kind)).bands:
             caption = _CAPTIONS.get(name, "A plugin's metric, averaged over each agent's matches.") + bands
-            title = kind.replace("_", " ").capitalize() if name in own else kind
+            title = FIGURES[kind].title if name in own else kind
             yield CaptionedFigure(name, title, caption, _compared(curves, width))
 
     for matrix in columns.matrices(standings, playing[:_MOST_ROWS]):
@@ -255,7 +271,7 @@ def game_figures(snapshot: Snapshot, standings: Standings, width: float) -> Iter
         yield CaptionedFigure(f"head-to-head-{matrix.name}", f"Head to head: {matrix.name}", caption, figure)
 
 
-def _compared(curves: figures.Curves, width: float, *, log: bool = False) -> Figure:
+def _compared(curves: charts.AgentCurves, width: float, *, log: bool = False) -> Figure:
     """All agents on one pair of axes, or else a panel for each."""
     if len(curves.rows) <= len(_CYCLE):
         figure, (ax,) = _panels(width)

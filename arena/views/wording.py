@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from math import floor, isfinite, isnan, log10
 from typing import TYPE_CHECKING
 
+from arena.ranking.figures import FigureInfo
 from arena.store.manifest import GameInfo, PlayerInfo
 from arena.text import inline, printable
 
 if TYPE_CHECKING:  # other commands use this module, and need none of the statistics
     from arena.ranking.counted import CountedMatches
     from arena.ranking.scores import ScoreTable
+    from arena.ranking.standings import Place
     from arena.ranking.statistics import Estimate
 
 Format = Callable[[float], str]
 
 COMPILING = "compiling (first run only)"
-OUTSIDE = "outside the theorem"
+AT_LEAST = "≥"
 _SYMBOLS = {"policy": ("†", "sees the other's policy"), "model": ("‡", "knows the game")}
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -52,9 +55,19 @@ def reward(value: float, width: float) -> str:
     return f"{value / 10.0**power:z,.4f}e{power}"
 
 
+def format_of(figure: FigureInfo, width: float, zero: float = 0.0) -> Format:
+    """How to write a figure. `width` is the range of the rewards, and `zero` what is only rounding, in its unit."""
+    formats: dict[str, Format] = {
+        "number": partial(number, zero=zero),
+        "reward": partial(reward, width=width),
+        "exponent": exponent,
+    }
+    return formats[figure.format]
+
+
 def interval(estimate: "Estimate", form: Format = number) -> str:
     """The interval alone, or nothing if there is none."""
-    return "" if isnan(estimate.low) else f"[{form(estimate.low)}, {form(estimate.high)}]"
+    return "" if isnan(estimate.low) else f"({form(estimate.low)} to {form(estimate.high)})"
 
 
 def count(amount: float, noun: str) -> str:
@@ -94,9 +107,11 @@ def as_written(info: GameInfo | PlayerInfo, escape: Callable[[str], str]) -> str
     return f"{info.latex} {escape(f'({settings})')}" if settings else str(info.latex)
 
 
-def rank(place: int | None, places: list[int | None], *, tentative: bool) -> str:
-    """With "=" in front if it is shared, and "?" after it if it rests on one repetition."""
-    return "–" if place is None else f"{'=' * (places.count(place) > 1)}{place}{'?' * tentative}"
+def ranks(place: "Place | None") -> str:
+    """The ranks that the data leave open, as in "1–3"."""
+    if place is None:
+        return ""
+    return str(place.rank) if place.rank == place.rank_worst else f"{place.rank}–{place.rank_worst}"
 
 
 def symbols(player: PlayerInfo) -> str:
@@ -138,8 +153,6 @@ def facts(counted: "CountedMatches") -> list[str]:
     if counted.round_length:
         length = f"{match_length(counted)} of {count(round(counted.round_length, 2), 'step')}"
         found.append(length if game.discount is None else f"about {length} (discount {game.discount})")
-    if game.notes:
-        found.append(OUTSIDE)
     if game.noise and counted.manifest.feedback != "full":
         found.append("Bernoulli rewards" if game.noise == "bernoulli" else f"reward noise {game.noise}")
     states, actions, replies = game.shape

@@ -1,19 +1,10 @@
-"""What it costs to read results, and to show them live. Run it to print the tables of docs/results.md."""
+"""What it costs to read results. Run it to print the tables of docs/results.md."""
 
-import io
 import os
 import subprocess
 import sys
 import tempfile
-import time
-from itertools import islice
 from pathlib import Path
-
-from rich.console import Console
-
-from arena.ranking.scores import ScoreTable
-from arena.store.database import Snapshot
-from arena.views.frame import Frames, Progress
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import stores
@@ -56,22 +47,6 @@ def job(what, folder):
     return cost("-m", "arena", *(folder if word == "DIR" else word for word in what))
 
 
-def live(folder):
-    """The cost of entering a match, and of a frame once all are in."""
-    snapshot = Snapshot(folder)
-    plan, entering = snapshot.manifest, 0.0
-    scores, records = ScoreTable(plan), snapshot.records(plan.schedule())
-    while batch := list(islice(records, 1000)):
-        started = time.thread_time()
-        for scheduled, record in batch:
-            scores.add(scheduled, record)
-        entering += time.thread_time() - started
-    frames = Frames(Console(file=io.StringIO(), width=80, height=24), scores, folder, [0], "rank")
-    started = time.thread_time()
-    frames.draw(Progress(plan.count(), plan.horizon, 0), [], compiling=False)
-    return f"{1e6 * entering / plan.count():.0f} µs | {1e3 * (time.thread_time() - started):.0f} ms"
-
-
 def built(size):
     """In a process of its own, as a child's peak memory starts from its parent's."""
     folder = tempfile.TemporaryDirectory()
@@ -87,15 +62,11 @@ if __name__ == "__main__":
     print(f"| | {' | '.join(SWEEPS)} |\n|---|--:|--:|--:|")
     for name, what in JOBS.items():
         print(f"| {name} | {' | '.join(f'{job(what, folder.name)[0]:.1f} s' for folder in folders)} |", flush=True)
-    print(
-        "\n| Agents | Repetitions | `arena leaderboard` | `.matches` | Live: a match | Live: a frame |\n"
-        + "|--:" * 6
-        + "|"
-    )
+    print("\n| Agents | Repetitions | `arena leaderboard` | `.matches` |\n" + "|--:" * 4 + "|")
     for size in LARGE:
         with built(size) as name:
             costs = [
                 "{:.1f} s, {:.0f} MB".format(*job(what, name))
                 for what in (["leaderboard", "DIR"], "arena.load(DIR).matches")
             ]
-            print(f"| {size[1]} | {size[2]:,} | {' | '.join(costs)} | {live(Path(name))} |", flush=True)
+            print(f"| {size[1]} | {size[2]:,} | {' | '.join(costs)} |", flush=True)

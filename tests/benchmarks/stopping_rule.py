@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.ranking.scores import ScoreTable, Status
+from arena.ranking.scores import MatchStatus, ScoreTable
 from arena.ranking.standings import Standings
 from arena.ranking.stopping import wanted_repetitions
 
@@ -28,14 +28,14 @@ def simulate(regrets, first, most=None, *, runs, noise=lambda rng, shape: rng.no
     game, rng, found = ScoreTable(plan).games[0], np.random.default_rng(first), []
     for scheduled, record in stores.results(plan, lambda *_: 0.0):
         game.add(scheduled, record)
-    assert (game.status == Status.OK).all()
+    assert (game.status == MatchStatus.OK).all()
     truth = [1 + sum(other < own for other in regrets) for own in regrets]
     for _ in range(runs):
         game.finals("denoised_regret")[..., 0] = regrets + noise(rng, game.status.shape)
         game.repetitions = first
         while (wanted := wanted_repetitions(game)) > game.repetitions:
             game.repetitions = wanted
-        ranks = [row.rank for row in sorted(Standings(game).rows, key=lambda row: row.agent)]
+        ranks = [row.place.rank for row in sorted(Standings(game).rows, key=lambda row: row.agent)]
         found.append((max(ranks) > 1, ranks == truth, game.repetitions))
     return Outcome(*np.mean(found, axis=0))
 

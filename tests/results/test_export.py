@@ -11,8 +11,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 import arena
+from arena.tables.export import TABLES, export
 from arena.text import printable
-from arena.views.export import TABLES, export
+from commands import arena_here
 from stores import HOSTILE, by_weakness, game, manifest, opponent, player, write
 
 LABELS = [*HOSTILE, "@SUM(A1)", " +1", "a\r=2", "[x](y) & #1 ~", "--"]
@@ -108,7 +109,7 @@ def test_a_pivot_has_agents_by_games_with_the_best_ranked_agent_in_bold(sweep, t
 
 def test_the_command_keeps_one_game_and_has_words_for_headers(sweep):
     options = ["--game", "grid_10", "--format", "latex", "--columns", "game,rank,agent,worst_regret,worst_opponent"]
-    text = subprocess.check_output([sys.executable, "-m", "arena", "export", sweep, "leaderboard", *options], text=True)
+    text = arena_here("export", sweep, "leaderboard", *options).stdout
     assert r"Game & Rank & Agent & Worst regret & Against \\" in text
     assert (text.count(r"grid\_10"), text.count(r"grid\_2")) == (3, 0)
 
@@ -168,6 +169,6 @@ def test_bad_input(folder, tmp_path, table, name, options, message):
 def test_the_command_writes_to_a_pipe_and_exits_2_on_bad_input(folder):
     command = [sys.executable, "-m", "arena", "export", folder, "head-to-head", "--format"]
     assert len(json.loads(subprocess.check_output([*command, "json"]))) == 2 * len(LABELS) * (len(LABELS) - 1)
-    refused = subprocess.run([*command, "parquet"], capture_output=True, text=True)
-    assert (refused.returncode, refused.stdout) == (2, "")
+    refused = arena_here(*command[3:], "parquet", code=2)
+    assert refused.stdout == ""
     assert "-o" in refused.stderr

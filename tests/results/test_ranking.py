@@ -194,8 +194,8 @@ def test_agents_that_the_data_cannot_separate_share_a_rank(load):
     plan = manifest(["a", "b", "c", "d", opponent("spy")])
     loaded = load(plan, by_weakness(plan, {"a": 0, "b": 20, "c": 20.05, "d": 40, "spy": -50}))
     assert ranks(loaded.leaderboard) == {"a": 1, "b": 2, "c": 2, "d": 4}
-    assert "All share" not in notes(loaded)
-    assert "All share the first rank" in notes(load(plan, by_weakness(plan, {"spy": -50})))
+    assert "No agent is shown" not in notes(loaded)
+    assert "No agent is shown to be better" in notes(load(plan, by_weakness(plan, {"spy": -50})))
 
 
 def test_pairing_separates_agents_whose_own_intervals_overlap(load):
@@ -222,7 +222,8 @@ def test_a_noisy_agent_widens_only_its_own_place(load):
     loaded = load(manifest(["a", "b", "c", "noisy", opponent("x")], games=[game(seats="first")]), outcome)
     assert list(ranks(loaded.leaderboard).items()) == [("a", 1), ("b", 2), ("c", 3), ("noisy", 1)]
     assert ranks(loaded.overall) == ranks(loaded.leaderboard)
-    assert "too noisy to be shown worse than all those above: noisy." in notes(loaded)
+    for table in (loaded.leaderboard, loaded.overall):
+        assert table[["position", "rank_worst"]].to_numpy().tolist() == [[1, 2], [2, 3], [3, 4], [4, 4]]
 
 
 def test_a_rival_that_now_and_then_collapses_hides_no_difference(load):
@@ -289,7 +290,7 @@ def test_in_self_play_the_duality_gap_decides_the_rank(load):
         assert table["duality_gap"].tolist() == pytest.approx([0.31, 0.375, np.nan], nan_ok=True)
     assert set(loaded.matches.query("agent == 'a'")["duality_gap"]) == {0.375}
     assert set(loaded.curves.query("agent == 'a' and step == 250")["duality_gap"]) == {0.75}
-    assert "has no duality gap: no table." in notes(loaded)
+    assert "needs a measured policy table, on both sides of a match: no table." in notes(loaded)
 
 
 def test_in_a_gauntlet_agents_meet_only_the_opponents(load):
@@ -330,7 +331,7 @@ def test_numbers_do_not_depend_on_the_order_of_arrival():
     matches = list(results(plan, by_weakness(plan, WEAKNESS)))
     shuffled = random.Random(0).sample(matches, len(matches))
     tables = [Standings(score_table(plan, order).games[0]).rows for order in (matches, shuffled)]
-    one, two = ([(row.rank, row.worst.estimate, row.mean("regret"), row.growth) for row in rows] for rows in tables)
+    one, two = ([(row.place, row.worst.estimate, row.mean("regret"), row.growth) for row in rows] for rows in tables)
     assert repr(one) == repr(two)
 
 

@@ -14,7 +14,7 @@ from arena.ranking.stopping import read_scores
 from arena.ranking.trends import MeanCurve, collect
 from arena.record import Record
 from arena.store.database import Snapshot
-from arena.views.export import TABLES
+from arena.tables.export import TABLES
 from stores import by_weakness, game, manifest, opponent, player, record, write
 
 KEYS = ["game", "repetition", "seat", "agent", "opponent"]

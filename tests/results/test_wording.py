@@ -5,7 +5,7 @@ from math import nan
 import pytest
 
 from arena.store.manifest import Running
-from arena.views.frame import Progress
+from arena.views.progress import Progress
 from arena.views.wording import listing, number, reward
 
 

@@ -1,4 +1,4 @@
-"""What each kind of figure shows. `Results.plot` and the report both draw through these."""
+"""What each kind of chart shows. `Results.plot` and the report both draw through these."""
 
 from collections.abc import Sequence
 from math import isnan
@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from arena.errors import InputError, suggest
-from arena.ranking.scores import DUALITY_GAP, REGRET_CURVE
+from arena.ranking.figures import DUALITY_GAP, FIGURES, FigureInfo, metric_figure
+from arena.ranking.scores import REGRET_CURVE
 from arena.ranking.standings import Standing, Standings
 from arena.ranking.statistics import Estimate
 from arena.ranking.trends import Band, MeanCurve, collect, families, scalings
@@ -21,7 +22,7 @@ _REGRETS = ("regret", "regret-log")
 KINDS = (*_REGRETS, "ranking", "exploitability", DUALITY_GAP, "scaling")
 
 
-class Curves:
+class AgentCurves:
     """Each agent's mean curve of one figure on one game, in the game's own unit of time.
 
     Regret is against `opponent` in the worse seat, or else against each agent's worst rival.
@@ -32,16 +33,19 @@ class Curves:
     ) -> None:
         counted, (unit, length) = standings.counted, wording.unit(standings.counted)
         self.rows, self.rivals = rows, {}
+        self._understated: set[Standing] = set()
         if kind in _REGRETS:
             curve, quantity, factor = REGRET_CURVE[counted.scores.regret], "regret", 1.0
             self._floor = counted.resolution
             cases = {row: row.worst_among(lambda rival: opponent in (None, rival.label)) for row in rows}
+            self._understated = {row for row, case in cases.items() if case.understated}
             matchups = {row: [case.matchup] for row, case in cases.items() if case.matchup}
             self.rivals = {row: case.rival for row, case in cases.items() if case.rival and case.rival != row.player}
         else:
-            curve, quantity, factor = kind, kind.replace("_", " ") + f" per {unit}" * (unit == "round"), length
-            if kind not in KINDS:
-                curve, quantity, factor = counted.manifest.metric_curves[kind], kind, 1.0
+            figure = FIGURES[kind] if kind in KINDS else metric_figure(kind)
+            curve = kind if kind in KINDS else counted.manifest.metric_curves[kind]
+            quantity = _quantity(figure, standings)
+            factor = figure.scale(counted.round_length)
             self._floor = counted.resolution / counted.manifest.horizon * length
             matchups = {row: row.matchups for row in rows if row.matchups}
         means = {row: MeanCurve(counted, chosen, curve) for row, chosen in matchups.items()}
@@ -64,7 +68,8 @@ class Curves:
         return _against(self.common_rival)
 
     def label(self, row: Standing) -> Label:
-        return (*_agent(row.player), *(() if self.common_rival else _against(self.rivals.get(row))))
+        rival = () if self.common_rival else _against(self.rivals.get(row))
+        return (*_agent(row.player), *rival, "(understated)" * (row in self._understated))
 
     def positive(self) -> dict[Standing, Band]:
         """What logarithmic axes can show. A duality gap of 0 lies at the floor, to which values are certified."""
@@ -92,17 +97,28 @@ class Curves:
 def draw_ranking(ax: Axes, standings: Standings, rows: Sequence[Standing]) -> Key:
     """The figure that decides each agent's rank, and the history-only regret where that differs."""
     rows = [row for row in standings.rows if row in rows and row.criterion.sample]
-    labels = [(*_agent(row.player), f"(rank {row.rank}{'?' * standings.tentative})" * bool(row.rank)) for row in rows]
-    if standings.counted.manifest.ranks_by_duality_gap:
-        unit, length = wording.unit(standings.counted)
-        gaps = [row.criterion.estimate.times(length) for row in rows]
-        gaps = [Estimate(*np.maximum(gap, standings.resolution * length)) for gap in gaps]
-        return plots.draw_ranking(ax, labels, {"duality gap": gaps}, "duality gap" + " per round" * (unit == "round"))
-    layers = {"all rivals": [row.worst.estimate for row in rows]}
+    labels = [(*_agent(row.player), _standing(row)) for row in rows]
+    figure = standings.figure
+    scale = figure.scale(standings.counted.round_length)
+    estimates = [row.criterion.estimate.times(scale) for row in rows]
+    if figure.key == DUALITY_GAP:
+        estimates = [Estimate(*np.maximum(gap, standings.resolution * scale)) for gap in estimates]
+    if figure.key != "worst_regret":
+        return plots.draw_ranking(ax, labels, {figure.name: estimates}, _quantity(figure, standings))
+    layers = {"all rivals": estimates}
     fewer = [Estimate() if row.history_only.value == row.worst.value else row.history_only.estimate for row in rows]
     if not all(isnan(estimate.value) for estimate in fewer):
         layers["history-only rivals"] = fewer
-    return plots.draw_ranking(ax, labels, layers, "worst regret")
+    return plots.draw_ranking(ax, labels, layers, figure.name)
+
+
+def _standing(row: Standing) -> str:
+    remarks = [f"rank {wording.ranks(row.place)}"] * bool(row.place) + ["understated"] * row.criterion.understated
+    return f"({', '.join(remarks)})" if remarks else ""
+
+
+def _quantity(figure: FigureInfo, standings: Standings) -> str:
+    return f"{figure.name} {figure.shown_unit(standings.counted.round_length)}".strip()
 
 
 def scaling_series(games: Sequence[Standings], agents: Sequence[str], column: str) -> list[Series]:
@@ -122,7 +138,8 @@ def scaling_series(games: Sequence[Standings], agents: Sequence[str], column: st
 
 def draw_scaling(ax: Axes, games: Sequence[Standings], series: list[Series], column: str) -> Key:
     manifest, bands = games[0].counted.manifest, [one.band for one in series if one.band]
-    names = manifest.swept_columns[column][1], "duality gap" if manifest.ranks_by_duality_gap else "worst regret"
+    figure = games[0].figure  # per step, as the games' rounds may differ in length
+    names = manifest.swept_columns[column][1], f"{figure.name} {figure.shown_unit(None)}".strip()
     positive = all(band.x[0] > 0 and band.mean.min() > 0 for band in bands)
     return plots.draw_curves(ax, series, names, "log" if positive else "log x", bands, points=True)
 
@@ -162,7 +179,7 @@ def plot(
             (row for row in standings.rows if row.player.label in agents),
             key=lambda row: agents.index(row.player.label),
         )
-        curves = None if kind == "ranking" else Curves(snapshot, standings, rows, kind, opponent)
+        curves = None if kind == "ranking" else AgentCurves(snapshot, standings, rows, kind, opponent)
         log = kind == "regret-log"
         if not ((curves.positive() if log else curves.bands) if curves else any(row.criterion.sample for row in rows)):
             why = "never positive" if log else "blank"

@@ -7,21 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
-from math import isfinite, isnan, nan
+from math import isfinite, nan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from arena.errors import InputError, suggest
-from arena.ranking.statistics import Estimate
+from arena.ranking.figures import FIGURES, FigureInfo
+from arena.tables.results import Results
 from arena.text import printable
 from arena.views import wording
 from arena.views.output import check_free, replacing
-
-if TYPE_CHECKING:
-    from arena.tables import Results
 
 TABLES = ("leaderboard", "overall", "head_to_head", "by_opponent", "ratios", "scaling", "matches", "curves")
 SUFFIXES = {"csv": ".csv", "json": ".json", "parquet": ".parquet", "markdown": ".md", "latex": ".tex"}
@@ -31,16 +29,13 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _ENDS = ("", "_low", "_high")
 _KEYS = ("parameter", "game", "agent", "opponent", "seat")
 _LABELS = {"game": "game", **dict.fromkeys(["agent", "opponent", "worst_opponent", "baseline", "at_fault"], "agent")}
-_PIVOTED = ("worst_regret", "denoised_regret", "ratio", "exponent")  # a table's main figure is the first that it has
-_REWARDS = ("average_reward", "value")  # may lie far from zero, for their range
-_LEAST_IS_BEST = re.compile(
-    r"rank|(worst_|denoised_)?regret(_blind|_at_\d+)?|growth|exploitability|duality_gap|ratio|exponent"
-)
-_HEADERS = {"worst_regret_blind": "Worst regret, history only", "worst_opponent": "Against", "rating": "Nash rating"}
+_PIVOTED = ("denoised_regret", "ratio", "exponent")  # the main figure of a table that lacks the ranking one
+_PLACES = ("position", "rank", "rank_worst")
+_HEADERS = {"worst_opponent": "Against", "rank_worst": "Rank at worst"}
 
 
 def export(
-    results: "Results",
+    results: Results,
     table: str,
     target: Path | None,
     *,
@@ -109,14 +104,14 @@ class _Pivot(NamedTuple):
     values: list[Any]  # of `across`, in order
 
 
-def _plan_pivot(results: "Results", frame: pd.DataFrame, columns: Sequence[str], across: str) -> _Pivot:
+def _plan_pivot(results: Results, frame: pd.DataFrame, columns: Sequence[str], across: str) -> _Pivot:
     swept = {name: kind for name, (kind, _) in results.manifest.swept_columns.items() if name in frame}
     keys = [key for key in _KEYS if key in frame]
     if "repetition" in frame or len(keys) < 2:
         raise InputError("--pivot needs one of the tables leaderboard, head_to_head, by_opponent, ratios and scaling")
     if across not in (*keys, *swept):
         raise InputError(f'--across: this table cannot be spread by "{across}". {suggest(across, [*keys, *swept])}')
-    main = ["duality_gap"] * results.manifest.ranks_by_duality_gap + list(_PIVOTED)
+    main = [results.rank_by, *_PIVOTED]
     figures = [name for name in columns if name not in (*keys, *swept)] or [name for name in main if name in frame][:1]
     if len(figures) > 1:
         raise InputError(f"--pivot shows one figure, but --columns names {wording.listing(figures)}. Choose one")
@@ -187,6 +182,7 @@ class _Markup(NamedTuple):
     figure: Callable[[str], str]
     bold: str
     interval: str
+    at_least: str
 
 
 def _markdown_text(text: str) -> str:
@@ -204,19 +200,20 @@ _EXACT: dict[str, Callable[[pd.DataFrame, BinaryIO], None]] = {
     "parquet": lambda frame, file: frame.to_parquet(file, index=False),
 }
 _MARKUP = {
-    "markdown": _Markup(_markdown_text, str, "**%s**", " %s"),
-    "latex": _Markup(wording.latex, _latex_figure, r"\textbf{\boldmath%s}", r" {\scriptsize%s}"),
+    "markdown": _Markup(_markdown_text, str, "**%s**", " %s", "≥"),
+    "latex": _Markup(wording.latex, _latex_figure, r"\textbf{\boldmath%s}", r" {\scriptsize%s}", r"${\geq}$"),
 }
 
 
 def _readable(
-    results: "Results", frame: pd.DataFrame, kept: list[str], pivot: _Pivot | None, markup: _Markup
+    results: Results, frame: pd.DataFrame, kept: list[str], pivot: _Pivot | None, markup: _Markup
 ) -> tuple[pd.DataFrame, str]:
     """The cells as text under headers in words, and each column's alignment. An interval joins its figure."""
     manifest, swept = results.manifest, results.manifest.swept_columns
     bounded = {name for name in kept if all(name + end in kept for end in _ENDS)}
     names = [name for name in kept if name not in {stem + end for stem in bounded for end in _ENDS[1:]}]
     names = names if pivot else [name for name in names if frame[name].notna().any()] or names
+    names = [name for name in names if name != "understated" or "worst_regret" not in names]  # which shows it as ≥
     numeric = {name for name in names if is_numeric_dtype(frame[name]) and not is_bool_dtype(frame[name])}
     rounded = {name for name in numeric if is_float_dtype(frame[name]) and name not in (*swept, "round_length")}
     as_written = {
@@ -226,6 +223,8 @@ def _readable(
         if info.latex and markup is _MARKUP["latex"]
     }
     widths = dict(zip(results.leaderboard["game"], results.leaderboard["reward_range"], strict=True))
+    lengths = dict(zip(results.leaderboard["game"], results.leaderboard["round_length"], strict=True))
+    lower_bounds = results.lower_bounds
     narrowest = min((width for width in widths.values() if width > 0), default=nan)
 
     def cell(name: str, row: dict[str, Any], *, best: bool = False) -> str:
@@ -233,15 +232,25 @@ def _readable(
             return ""
         if name not in numeric:
             return as_written.get((_LABELS.get(name, ""), value)) or markup.text(str(value))
-        width = widths.get(row.get("game", ""), narrowest)
-        form: wording.Format = partial(wording.reward, width=width) if name in _REWARDS else wording.number
-        form = wording.exponent if name in ("growth", "exponent") else form
-        shown = markup.figure(form(value) if name in rounded else f"{value:,.15g}")
-        estimate = Estimate(
-            value, *(nan if row[name + e] is None else row[name + e] for e in _ENDS[1:] if name in bounded)
-        )
-        interval = "" if isnan(estimate.low) else markup.interval % markup.figure(wording.interval(estimate, form))
-        return (markup.bold % shown if best else shown) + interval
+        if name not in rounded:
+            shown = markup.figure(f"{value:,.15g}")
+            return markup.bold % shown if best else shown
+        figure = _figure(name)
+        scale = figure.scale(lengths.get(row.get("game")))
+        form = wording.format_of(figure, scale * widths.get(row.get("game"), narrowest))
+        shown = markup.figure(form(scale * value))
+        if (row.get("game"), row.get("agent"), name) in lower_bounds:
+            shown = markup.at_least + shown
+        ends = [row[name + end] for end in _ENDS[1:]] if name in bounded else []
+        if not ends or None in ends:
+            return markup.bold % shown if best else shown
+        low, high = (form(scale * end).replace(",", "") for end in ends)  # so that the only comma parts the two
+        return (markup.bold % shown if best else shown) + markup.interval % markup.figure(f"[{low}, {high}]")
+
+    def header(name: str) -> str:
+        games = frame["game"].unique() if "game" in frame else []
+        unit = " or ".join(sorted({_figure(name).shown_unit(lengths.get(game)) for game in games}))
+        return markup.text(f"{_header(plain.get(name, name))} {unit}".strip())
 
     best = _best(results, frame, pivot) if pivot else [False] * len(frame)
     cells = [
@@ -250,7 +259,7 @@ def _readable(
     ]
     table, repeats = pd.DataFrame(cells, columns=names), Counter(parameter for _, parameter in swept.values())
     plain = {name: parameter for name, (kind, parameter) in swept.items() if repeats[parameter] == 1 or kind == "game"}
-    headers = {name: markup.text(_header(plain.get(name, name))) for name in names}
+    headers = {name: header(name) for name in names}
     if pivot:
         labels = table[pivot.across].drop_duplicates().tolist()
         prefix = "" if pivot.across in _LABELS else f"{headers[pivot.across]} = "
@@ -262,18 +271,32 @@ def _readable(
     return table.set_axis(list(headers.values()), axis=1), "".join("lr"[name in numeric] for name in names)
 
 
+def _figure(column: str) -> FigureInfo:
+    if re.fullmatch(r"regret_at_\d+", column):
+        return FIGURES["denoised_regret"]
+    return FIGURES.get(column) or FigureInfo(column, column, better="lower" if column in _PLACES else None)
+
+
 def _header(column: str) -> str:
     if step := re.fullmatch(r"regret_at_(\d+)", column):
         return f"T = {int(step[1]):,}"
+    if column in FIGURES:
+        return FIGURES[column].title
     return _HEADERS.get(column, column[:1].upper() + column[1:].replace("_", " "))
 
 
-def _best(results: "Results", frame: pd.DataFrame, pivot: _Pivot) -> list[bool]:
-    """Whether each row has the best figure among the agents on its game and opponent. Only ranked agents compete."""
-    sign = 1 if _LEAST_IS_BEST.fullmatch(pivot.figure) else -1 if pivot.figure in ("average_reward", "rating") else nan
-    if isnan(sign) or frame["agent"].nunique() < 2:
+def _best(results: Results, frame: pd.DataFrame, pivot: _Pivot) -> list[bool]:
+    """Whether each row has the best figure among the agents on its game and opponent. Only ranked agents compete,
+    and none whose figure is understated.
+    """
+    better = _figure(pivot.figure).better
+    if better is None or frame["agent"].nunique() < 2:
         return [False] * len(frame)
     unranked = [player.label for player in results.manifest.players if player.sees]
-    figures = sign * frame[pivot.figure].astype("float64").mask(frame["agent"].isin(unranked))
+    sides = zip(frame.get("game", [None] * len(frame)), frame["agent"], strict=True)
+    excluded = [agent in unranked or (game, agent, pivot.figure) in results.lower_bounds for game, agent in sides]
+    figures = (1 if better == "lower" else -1) * frame[pivot.figure].astype("float64").mask(
+        pd.Series(excluded, frame.index)
+    )
     contests = [frame[key] for key in _KEYS if key in frame and key != "agent"]
     return (figures == figures.groupby(contests).transform("min")).tolist()

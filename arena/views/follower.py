@@ -1,0 +1,68 @@
+"""Keeps the scores of a folder up to date while a tournament adds to its store."""
+
+from collections import defaultdict
+from itertools import islice
+from pathlib import Path
+
+from arena.ranking.scores import ScoreTable
+from arena.ranking.stopping import wanted_repetitions
+from arena.store.database import Snapshot, Store
+from arena.store.manifest import ScheduledMatch
+from arena.views.leaderboard import Options
+
+_ROWS_AT_ONCE = 500  # a reader holds up the writer's commit, so each read is short
+
+
+class Follower:
+    """Follows the latest run, or holds an earlier one. Its scores are empty until `catch_up`."""
+
+    def __init__(self, folder: Path, options: Options) -> None:
+        self.folder = folder
+        self.options = options
+        self._begin(Snapshot(folder, options.run))
+
+    def _begin(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.games = self.options.chosen_games(snapshot.manifest)
+        self.scores = ScoreTable(snapshot.manifest, self.options.regret, self.options.rank_by, all_traces=True)
+        self._awaited: dict[str, list[ScheduledMatch]] = defaultdict(list)
+        self._begun = [0] * len(self.scores.games)  # repetitions, by game
+        self._judged = [-1] * len(self.scores.games)  # the changes at which the stopping rule was last asked
+
+    def catch_up(self) -> None:
+        """Enter the matches that were stored since the last call. A new run gets new `scores`."""
+        earlier = self.snapshot
+        self.snapshot = Snapshot(self.folder, self.options.run)
+        is_another = (self.snapshot.run, self.snapshot.manifest) != (earlier.run, earlier.manifest)
+        if is_another or self.snapshot.row < earlier.row:
+            self._begin(self.snapshot)
+        elif self._awaited:
+            self._enter_after(earlier.row)
+        while self._begun != self.scores.repetitions or self._extend():
+            self._enter_batch()
+
+    def _enter_after(self, row: int) -> None:
+        while row < self.snapshot.row:
+            with Store(self.folder) as store:
+                rows = list(islice(store.after(row), _ROWS_AT_ONCE))
+            for number, key, record in rows:
+                for scheduled in self._awaited.get(key, ()) if number <= self.snapshot.row else ():
+                    self.scores.add(scheduled, record)
+            row = rows[-1][0] if rows else self.snapshot.row
+
+    def _enter_batch(self) -> None:
+        schedule = self.scores.manifest.schedule(self.scores.repetitions)
+        batch = [match for match in schedule if match.repetition >= self._begun[match.game]]
+        self._begun = self.scores.repetitions
+        for scheduled in batch:
+            self._awaited[scheduled.key].append(scheduled)
+        for scheduled, record in self.snapshot.records(batch):
+            self.scores.add(scheduled, record)
+
+    def _extend(self) -> bool:
+        """Ask the stopping rule, and say whether it wants more repetitions."""
+        for game in self.scores.games:
+            if game.changes != self._judged[game.index]:
+                self._judged[game.index] = game.changes
+                game.repetitions = wanted_repetitions(game)
+        return self._begun != self.scores.repetitions
