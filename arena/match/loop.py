@@ -42,7 +42,7 @@ def advance(match: MatchState, until: int) -> int:
     first_is_limited = is_limited(first)
     second_is_limited = is_limited(second)
     policies_change = first_acts or second_acts or first_learns or second_learns
-    calls_out = policies_change or first_listens or second_listens
+    calls_out = policies_change or first_listens or second_listens or position.ledger_kernel != 0
     must_plan = first.episode[0].is_exceeded != 0 or second.episode[0].is_exceeded != 0
     t = match.steps[0]
     s = unsigned(position.state)
@@ -101,6 +101,8 @@ def advance(match: MatchState, until: int) -> int:
                 theirs = Step(signed(s), b, a, 0.0 - mean, signed(following), game.done[outcome])
                 ours = as_told(match.first_restriction, ours, reward)
                 theirs = as_told(match.second_restriction, theirs, 0.0 - reward)
+                if position.ledger_kernel:
+                    call_entry(position.ledger_kernel, position.ledger_memory, ours)
                 if second_listens and match.second_observes_first:
                     _observe(match, second, two, theirs)
                 if first_listens:

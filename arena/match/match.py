@@ -16,11 +16,13 @@ from arena.compiled.kernel import timing_compiler
 from arena.match import loop
 from arena.match.agents import AgentFactory, plays_from_table
 from arena.match.checkpoints import Metric, Scorer
-from arena.match.driver import SeatDriver, Wrapper
+from arena.match.driver import SeatDriver, Wrapper, step_type
+from arena.match.explanation import Explanation, explanation_of
 from arena.match.faults import BadPolicy, describe
 from arena.match.feedback import UNRESTRICTED, Restriction, payments_in, restricted_history
 from arena.match.heartbeat import ARENA, Heartbeat
 from arena.match.history import History, LiveCounts
+from arena.match.ledger import Moment, enter_step, new_ledger
 from arena.match.meter import metering
 from arena.match.seat import POLICY_SIGHTS, Feedback, Step, feedback_for
 from arena.match.solved_game import SolvedGame
@@ -44,6 +46,7 @@ class MatchSettings:
     metrics: Mapping[str, Metric] = field(default_factory=dict)  # by key
     feedback: tuple[Feedback, Feedback] = ("full", "full")
     folders: tuple[Path | None, Path | None] = (None, None)  # for each side's own files; None if they are not kept
+    keeps_ledger: bool = False  # for `moment` and `explanation`
 
 
 class Match:
@@ -106,11 +109,17 @@ class Match:
         with self._global_seeds, self._running():
             self._play_until(min(step, self.horizon), trace)
 
-    def play(self, trace: Trace | None = None) -> Record:
-        """Play the whole match."""
+    def play(self, trace: Trace | None = None, pause: Callable[[], int] | None = None) -> Record:
+        """Play the whole match. `pause` is called before the first step, and then at each step that it returns."""
         with self._global_seeds, self._running():
             self._start()
-            self._play_until(self.horizon, trace)
+            while True:
+                paused = time.perf_counter()
+                until = pause() if pause else self.horizon
+                self._seconds -= time.perf_counter() - paused
+                if self.steps == self.horizon:
+                    break
+                self._play_until(min(until, self.horizon), trace)
         return self.record()
 
     def play_safely(self) -> Record:
@@ -138,15 +147,42 @@ class Match:
             if not scorer.must_pause:
                 scorer.measure_exploitability(self._position.checkpoints)
         self._mirror_curves()
-        record, game = self._summary(), self.solved.game
+        record = self._summary()
         record.curves = Curves(self._curves.names, self._curves.values[..., : self._position.checkpoints].copy())
         record.failed_metrics = dict(self._failed_metrics)
         for key in record.failed_metrics:
             record.curves.values[:, record.curves.names.index(metric_curve(key))] = np.nan
-        if events := game.events:
-            visits = self._taken.totals().reshape(game.rewards.shape)
-            record.events = {name: float((visits * counts).sum()) for name, counts in events.items()}
+        record.events = self.events()
         return record
+
+    def events(self) -> dict[str, float]:
+        """The first seat's totals so far."""
+        game = self.solved.game
+        if not game.events:
+            return {}
+        visits = self._taken.totals().reshape(game.rewards.shape)
+        return {name: float((visits * counts).sum()) for name, counts in game.events.items()}
+
+    def moment(self, seat: int) -> Moment:
+        """The present, from one seat."""
+        position = self._position
+        moment = Moment(
+            steps=self.steps,
+            state=position.state,
+            step=self._last_step() if self.steps else None,
+            mix=self._ledger.first.last.copy(),
+            opponent_mix=self._ledger.second.last.copy(),
+            step_regret=self._ledger.last_regret.item(),
+            earned=position.rewards,
+            regret=self.steps * self.solved.solution.value - position.rewards,
+            denoised_regret=position.gaps + self._bias.item(position.state),
+        )
+        return moment if seat == 1 else moment.mirror()
+
+    def explanation(self, seat: int) -> Explanation:
+        """Where one seat's denoised regret has come from."""
+        boundary = self._bias.item(self._position.state) - self._bias.item(self._first_state)
+        return explanation_of(self._ledger, self.solved if seat == 1 else self.solved.mirror, seat, boundary)
 
     def wrap_calls(self, wrapper: Wrapper) -> None:
         """From now on, make each Python call into an agent through `wrapper(call, seat)`. Safe in a signal handler."""
@@ -187,6 +223,8 @@ class Match:
     def _start(self) -> None:
         restricted = self._outcomes.rewards is not None
         dynamics = self.solved.dynamics(self.horizon, restricted)
+        self._bias = dynamics.bias
+        self._first_state = self._position.state
         self._position.gaps = -dynamics.bias[self._position.state]
         state = MatchState(
             dynamics=dynamics,
@@ -210,6 +248,11 @@ class Match:
             second_observes_first=self._sides[0][0] is self.second,
         )
         self._advance = Bound(loop.advance, state).call
+        if self.settings.keeps_ledger:
+            self._ledger = new_ledger(state)
+            self._enter_step = Bound(enter_step, self._ledger)
+            self._position.ledger_kernel = self._enter_step.entry(step_type())
+            self._position.ledger_memory = self._enter_step.address
         for side, (watcher, *_) in zip(self._sides, reversed(self._sides), strict=True):
             if "policy" in watcher.factory.sees:
                 watcher.watched = side[0]

@@ -75,6 +75,8 @@ class Position(Structure):
         ("last_outcome", c_int64),
         ("last_reward", c_double),
         ("fault_state", c_int64),
+        ("ledger_kernel", c_int64),  # the addresses of what enters each step in a ledger, if there is one
+        ("ledger_memory", c_int64),
     )
 
 
