@@ -29,6 +29,12 @@ class RandomTable(PolicyAgent):
     """Plays uniformly, as a table."""
 
 
+class Forecasting(PolicyAgent):
+    """Plays uniformly, and asks for a stand-in of the other side."""
+
+    sees = frozenset({"algorithm"})
+
+
 class RandomMoves(Agent):
     """Plays uniformly, one move at a time."""
 
@@ -69,11 +75,11 @@ def trial_games() -> list[Game]:
 HORIZON = 1000
 DRAWS = 5
 _RESTRICTED: tuple[Feedback, ...] = ("bandit", "uninformed")
-AGENT, TABLE, MOVES = 0, 1, 2  # the players of the trial tournament
+AGENT, TABLE, MOVES, FORECASTING = 0, 1, 2, 3  # the players of the trial tournament
 
 
 class Finding(NamedTuple):
-    verdict: Literal["ok", "FAIL", "skip"]
+    verdict: Literal["ok", "FAIL", "skip", "note"]
     check: str
     detail: str = ""
 
@@ -138,9 +144,13 @@ def _examine_play(
         "metrics": [],
         "games": [g.source() for g, _ in games],
     }
-    tournament = prepare(read_spec(spec | {"agents": [entry.source()], "opponents": [RandomTable, RandomMoves]}))
+    tournament = prepare(
+        read_spec(spec | {"agents": [entry.source()], "opponents": [RandomTable, RandomMoves, Forecasting]})
+    )
     tasks = [task for number, trial in enumerate(trials) for task in trial.tasks(number)]
-    records = _play(tournament, tasks, fresh_process)
+    forecast = Task(len(tasks), 0, 0, AGENT, FORECASTING, (True, False))
+    records = _play(tournament, [*tasks, forecast], fresh_process)
+    forecast_record = records.pop(forecast.number, None)
     faults = [task for task in tasks if task.number in records and records[task.number].faulted]
     shown = set[str]()  # tracebacks, each of which is given once
     for number, trial in enumerate(trials[: (len(records) + 1) // 2]):
@@ -159,6 +169,8 @@ def _examine_play(
         yield Finding("skip", "the same result from the same seed, and speed")
         return
     yield _reproducibility(tournament, tasks, records)
+    if forecast_record:
+        yield _forecast(forecast_record)
     yield _speed(entry, games[0][0].label, games[0][1].game)
 
 
@@ -207,6 +219,18 @@ def _reproducibility(tournament: Tournament, tasks: list[Task], records: dict[in
             "not in a library, a file or the environment"
         )
     return Finding("FAIL" if cause else "ok", "the same result from the same seed", textwrap.fill(cause, 72))
+
+
+def _forecast(record: Record) -> Finding:
+    check = "forecast by shadow and best-response"
+    if record.faulted:
+        return Finding("FAIL", check, f"{record.status} beside its stand-in: {record.detail.rstrip()}")
+    side = record.side(1)
+    if side.forecast:
+        detail = f"Its worst regret will be marked as understated. {side.forecast_note}"
+        return Finding("note", f"{check}: {side.forecast}", textwrap.fill(detail, 72))
+    quality = "nearly exact" if side.forecast_note else "exact"
+    return Finding("ok", f"{check}: {quality}", textwrap.fill(side.forecast_note, 72))
 
 
 def _speed(entry: Entry, label: str, game: Game) -> Finding:

@@ -99,11 +99,11 @@ class SeatDriver:
         """Make the agent. `seed` is that of its own stream."""
         shown = self.watched.table if self.watched else self.table
         sees = self.factory.sees
-        seat = seat_at(
+        self.seat = seat_at(
             self.solved, sees, horizon, seed, self.table, shown, self.feedback, number=self.number, folder=self.folder
         )
         enter(self.heartbeat, self.number, self._first_call + BUILD)
-        self.agent = self.factory.build(seat)
+        self.agent = self.factory.build(self.seat)
         self._turns = [_first_turn(self.agent)]
         self._publish()
         enter(self.heartbeat, ARENA, BUILD)

@@ -209,4 +209,6 @@ def quality(forecast: Forecast, misses: int) -> Quality:
             SAMPLED,
             f"Its mix is near even and was forecast from samples, which is weaker than reading a table. {REMEDY}",
         )
+    if totals["steps"]:
+        return Quality("", f"It seldom varies, so samples of its choices come close to its mix. {REMEDY}")
     return Quality()

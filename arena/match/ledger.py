@@ -3,17 +3,13 @@
 Each step adds x′·gap(s)·y to that regret. The loop runs `enter_step` through its address, so other matches pay nothing.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from arena.arrays import Floats, Ints
 from arena.compiled.compact import compact, inlined_subroutine
-from arena.game.model import Game
 from arena.match.seat import Step
-from arena.match.solved_game import SolvedGame
 from arena.match.state import MIXED, MatchState, SeatState
 
 PHASES = 10
@@ -40,7 +36,8 @@ class Ledger(NamedTuple):
 
 def new_ledger(match: MatchState) -> Ledger:
     first, second = (
-        _Mixes(side, np.zeros(side.policy.shape[1]), np.zeros(side.policy.shape)) for side in (match.first, match.second)
+        _Mixes(side, np.zeros(side.policy.shape[1]), np.zeros(side.policy.shape))
+        for side in (match.first, match.second)
     )
     n_states = len(match.expected_gaps)
     horizon = int(match.checkpoints[-1])

@@ -11,7 +11,7 @@ from typing import Any
 
 from arena.match.forecast import Forecast
 from arena.match.heartbeat import Heartbeat
-from arena.match.seat import Step
+from arena.match.seat import Seat, Step
 from arena.match.snapshot import Watch
 
 MOST_SAMPLES = 4  # for a step, unless the first two agree and the agent seldom varies
@@ -31,15 +31,15 @@ class Sampler:
     observe_once: Callable[[Step], Any] | None
     on_constant: Callable[[], bool]  # after a miss in which all tries agreed; returns whether it has been replaced
 
-    def __init__(self, agent: Any, forecast: Forecast, heartbeat: Heartbeat, horizon: int, *, repeats_observe: bool):
+    def __init__(self, agent: Any, seat: Seat, forecast: Forecast, heartbeat: Heartbeat, *, repeats_observe: bool):
         self.repeats_observe = repeats_observe
         self.takes_samples = False
         self._varies = False  # whether the tries for the last real action differed
         self.misses = 0  # real actions that it could not be brought to choose
         self.steps = 0
         self._n_actions = len(forecast.samples)
-        self._credit = 2000 + horizon  # tries that may be spent on reaching real actions
-        self._watch = Watch(agent, self._n_actions)
+        self._credit = 2000 + seat.horizon  # tries that may be spent on reaching real actions
+        self._watch = Watch(agent, seat)
         self._samples: Any = forecast.samples.data
         self._retries: Any = forecast.retries.data
         self._pair: Any = forecast.pair.data

@@ -8,7 +8,7 @@ So a network or a replay buffer costs nothing.
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from operator import is_
 from types import FunctionType, MethodType, ModuleType
@@ -36,9 +36,9 @@ Path = tuple[str, ...]  # of attributes, from the agent
 class Snapshot:
     """The contents of some containers. `near` are the states whose parts of a long one are saved, or None for all."""
 
-    def __init__(self, near: tuple[int, ...] | None, n_actions: int) -> None:
+    def __init__(self, near: tuple[int, ...] | None, seat: Seat) -> None:
         self.near = near
-        self._n_actions = n_actions
+        self._seat = seat
         self._parts: list[tuple[Callable[[Any, Any], None], Any, Any]] = []  # how to put back, into what, and what
         self._seen: set[int] = set()
 
@@ -106,10 +106,7 @@ class Snapshot:
                 self._parts.append((_put_back_array, row, row.copy()))
 
     def _save_keys(self, table: dict[Any, Any]) -> Any:
-        keys: list[Any] = list(self.near or ())
-        if type(next(iter(table))) is tuple:
-            keys = [(state, action) for state in keys for action in range(self._n_actions)]
-        saved = {key: table.get(key, _ABSENT) for key in keys}
+        saved = {key: table.get(key, _ABSENT) for key in _keys(table, self.near or (), self._seat)}
         if saved:
             self._parts.append((_put_back_keys, table, saved))
         return saved.values()
@@ -128,15 +125,15 @@ class Snapshot:
 class Watch:
     """Which attributes of an agent have been seen to change in the calls that are made again."""
 
-    def __init__(self, agent: Any, n_actions: int) -> None:
+    def __init__(self, agent: Any, seat: Seat) -> None:
         self._agent = agent
-        self._n_actions = n_actions
+        self._seat = seat
         self._owners: list[Path] = []  # objects whose attributes are assigned to, apart from the agent
         self._contents: dict[Path, bool] = {}  # containers, and whether each has to be saved whole
 
     def save(self, near: tuple[int, ...]) -> Snapshot:
         """What is known to change."""
-        snapshot = Snapshot(near, self._n_actions)
+        snapshot = Snapshot(near, self._seat)
         snapshot.add_attributes(self._agent)
         for path in self._owners:
             if _has_attributes(owner := self._at(path)):
@@ -151,12 +148,12 @@ class Watch:
         owners: dict[Path, Snapshot] = {}
         contents: dict[Path, tuple[Snapshot, Snapshot]] = {}
         for path, value in _attributes(self._agent, (), {id(self._agent)}):
-            whole = Snapshot(None, self._n_actions)
+            whole = Snapshot(None, self._seat)
             if _has_attributes(value) and len(path) < DEEPEST:
                 whole.add_attributes(value)
                 owners[path] = whole
             else:
-                part = Snapshot(near, self._n_actions)
+                part = Snapshot(near, self._seat)
                 part.add(value)
                 whole.add(value)
                 contents[path] = part, whole
@@ -164,9 +161,11 @@ class Watch:
             self._owners = [path for path in owners if path]
             self._contents = {path: False for path, (part, _) in contents.items() if part} | self._contents
         size = len(owners) + sum(len(whole) for _, whole in contents.values())
-        return partial(self._note_and_restore, owners, contents), size
+        return partial(self._note_and_restore, near, owners, contents), size
 
-    def _note_and_restore(self, owners: dict[Path, Snapshot], contents: dict[Path, tuple[Snapshot, Snapshot]]) -> None:
+    def _note_and_restore(
+        self, near: tuple[int, ...], owners: dict[Path, Snapshot], contents: dict[Path, tuple[Snapshot, Snapshot]]
+    ) -> None:
         for path, whole in owners.items():
             if whole.has_changed():
                 whole.restore()
@@ -174,8 +173,10 @@ class Watch:
                     self._owners.append(path)
         for path, (part, whole) in contents.items():
             if whole.has_changed() or (not whole and part.has_changed()):
+                value = self._at(path)
+                has_other_keys = isinstance(value, dict) and value.keys().isdisjoint(_keys(value, near, self._seat))
                 part.restore()
-                self._contents[path] = self._contents.get(path, False) or whole.has_changed()
+                self._contents[path] = self._contents.get(path, False) or has_other_keys or whole.has_changed()
                 whole.restore()
 
     def _at(self, path: Path) -> Any:
@@ -183,6 +184,19 @@ class Watch:
         for name in path:
             value = getattr(value, "__dict__", {}).get(name)
         return value
+
+
+def _keys(table: dict[Any, Any], states: tuple[int, ...], seat: Seat) -> list[Any]:
+    """The keys that a dict may have for these states: their numbers, labels or objects, alone or with an action."""
+    example = next(iter(table), 0)
+    keys: list[Any] = list(states)
+    if not isinstance(example, int | np.integer):
+        keys += map(str, states)
+        for names in (seat.state_labels, seat.states):
+            keys += (names[state] for state in states if names and isinstance(names[state], Hashable))
+    if type(example) is tuple and len(example) == 2:
+        keys += [(key, action) for key in keys for action in range(seat.n_actions)]
+    return keys
 
 
 def _attributes(value: Any, path: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]:

@@ -169,7 +169,7 @@ class StandIn(SeatDriver):
             self._progress.learn = self._kernels[0].entry(step_type())
             self._progress.predict = self._kernels[1].entry(type_of(0))
             self._progress.forecast = self._kernels[0].address
-        sampler = Sampler(self.agent, self._forecast, self.heartbeat, self._horizon, repeats_observe=repeats_observe)
+        sampler = Sampler(self.agent, self.seat, self._forecast, self.heartbeat, repeats_observe=repeats_observe)
         sampler.on_constant = self._look_further_back
         self._sampler = sampler
         self._progress.start_sampling = 0

@@ -1,5 +1,6 @@
 """What `arena match` prints."""
 
+import textwrap
 from math import isnan
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,7 @@ def show_outcome(title: str, outcome: "Outcome") -> None:
         "empirical regret": number(outcome.regret),
         "denoised regret": number(outcome.denoised_regret),
         "exploitability": number(FIGURES["exploitability"].scale(outcome.round_length) * outcome.exploitability),
+        "cpu seconds": number(round(outcome.cpu_seconds, 4)),
         "episodes": f"{outcome.episodes:,}{unconverged}" if outcome.episodes else "",
     } | {name: number(value) for name, value in (outcome.events | outcome.metrics).items()}
     print(printable(f"{title}: {count(outcome.steps, 'step')}{rounds} in seat {outcome.seat}, {outcome.seconds:.2f} s"))
@@ -56,6 +58,10 @@ def show_outcome(title: str, outcome: "Outcome") -> None:
     for name, text in rows.items():
         if text:
             print(printable(f"  {name:{width}}  {text}"))
+    if outcome.forecast:
+        print(
+            printable(textwrap.fill(f"The agent's regret may be understated. {outcome.forecast_note}", 80), lines=True)
+        )
 
 
 def differs(outcome: "Outcome", stored: Record) -> bool:

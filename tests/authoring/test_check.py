@@ -5,6 +5,8 @@ import pytest
 
 import arena
 import arena.testing
+import learners
+from arena.authoring.conformance import examine_agent
 from commands import arena_command, write
 from game_oracles import KNOWN
 
@@ -44,6 +46,16 @@ def test_each_check_fails_on_an_agent_that_deserves_it(entry, failed, cause):
 def test_the_same_checks_fail_an_author_s_test(use, parameters, message):
     with pytest.raises(AssertionError, match=message):
         arena.testing.check_agent(f"{BAD}:{use}", **parameters)
+
+
+@pytest.mark.parametrize(
+    ("agent", "verdict", "quality"),
+    [(learners.GreedyRemembers, "ok", "nearly exact"), (learners.ThompsonHolds, "note", "lost")],
+)
+def test_it_says_how_well_an_agent_is_forecast_and_what_would_make_that_exact(agent, verdict, quality):
+    (finding,) = (one for one in examine_agent(agent, ["random,states=4"]) if one.check.startswith("forecast"))
+    assert (finding.verdict, finding.check.rpartition(": ")[2]) == (verdict, quality)
+    assert "Return the probabilities of the actions" in " ".join(finding.detail.split())
 
 
 def test_an_agent_for_one_kind_of_game_is_checked_on_the_games_given(here):
