@@ -12,7 +12,6 @@ from arena.limits import CERTIFIED
 from arena.ranking.figures import DUALITY_GAP
 from arena.ranking.scores import OF_THE_GAME, REGRET_CURVE, GameScores, MatchStatus, Slot
 from arena.ranking.statistics import TAIL, Estimate, Sample, block_sums
-from arena.record import SAMPLED
 from arena.store.manifest import Pairing
 
 
@@ -174,20 +173,17 @@ class CountedMatches:
         return np.asarray(values.sum(axis=(0, 1), where=known) / np.where(sizes > 0, sizes, nan))
 
     @cached_property
-    def forecasts(self) -> dict[tuple[int, int], tuple[str, str]]:
-        """By pairing and seat, the kind and the note of the weakest forecast of that side that was not exact."""
-        weakest: dict[tuple[int, int], tuple[str, str]] = {}
-        for slot in sorted(slot for slot in self.scores.forecasts if self.included[slot]):
-            for seat, forecast in enumerate(self.scores.forecasts[slot], 1):
-                earlier = weakest.get((slot[1], seat))
-                if forecast[0] and (earlier is None or earlier[0] == SAMPLED != forecast[0]):
-                    weakest[slot[1], seat] = forecast
-        return weakest
+    def forecast_notes(self) -> dict[tuple[int, int], str]:
+        """By pairing and seat, why that side was first forecast less well than a table would have been."""
+        notes: dict[tuple[int, int], str] = {}
+        for slot in sorted(slot for slot in self.scores.forecast_notes if self.included[slot]):
+            for seat, note in self.scores.forecast_notes[slot].items():
+                notes.setdefault((slot[1], seat), note)
+        return notes
 
     def understates(self, matchup: Matchup) -> bool:
-        """Whether the rival lost its forecast of the agent in some match, and so caused too little regret."""
-        forecast = self.forecasts.get((matchup.pairing, matchup.seat))
-        return forecast is not None and forecast[0] != SAMPLED
+        """Whether the rival's forecast of the agent fell short in some match, and so caused too little regret."""
+        return (matchup.pairing, matchup.seat) in self.forecast_notes
 
     @cached_property
     def unconverged(self) -> Ints:

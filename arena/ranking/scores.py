@@ -89,14 +89,14 @@ class GameScores:
         self.faults: dict[Slot, Fault] = {}
         self.failed_metrics: dict[Slot, dict[str, str]] = {}  # the cause, by curve
         self.absent_metrics: dict[Slot, set[str]] = {}  # the curves that a stored match was played without
-        self.forecasts: dict[Slot, tuple[tuple[str, str], ...]] = {}  # by seat, the kind and the note, if not exact
+        self.forecast_notes: dict[Slot, dict[int, str]] = {}  # by seat, where a forecast was not exact
         self.changes = 0
 
     def add(self, scheduled: ScheduledMatch, record: Record) -> None:
         """Enter a match, in place of any earlier attempt at it."""
         slot = scheduled.repetition, self._index[scheduled.pairing]
         self.changes += 1
-        for remarks in (self.faults, self.failed_metrics, self.absent_metrics, self.forecasts):
+        for remarks in (self.faults, self.failed_metrics, self.absent_metrics, self.forecast_notes):
             remarks.pop(slot, None)
         if record.status == OK:
             self.status[slot] = MatchStatus.OK
@@ -107,7 +107,8 @@ class GameScores:
             if self._further_traces.size:
                 self._further_traces[slot] = curves[:, len(SHARED_CURVES) :].take(self.kept.checkpoints, axis=2)
             if any(record.forecasts):
-                self.forecasts[slot] = tuple(zip(record.forecasts, record.forecast_notes, strict=True))
+                sides = {seat: record.side(seat) for seat in (1, 2)}
+                self.forecast_notes[slot] = {seat: side.forecast_note for seat, side in sides.items() if side.forecast}
             self.draws[scheduled.repetition] = attrgetter(*OF_THE_GAME)(record)
             for event, total in record.events.items():
                 self._events[event][slot] = total

@@ -49,7 +49,7 @@ class WorstCase(Score):
         super().__init__(sample, min(tied, key=lambda at: (counted.players[matchups[at].rival].label, at), default=0))
         self.matchup = matchups[self.column] if matchups else None
         self.rival = counted.players[self.matchup.rival] if self.matchup else None
-        self.understated = bool(counted.forecasts) and any(map(counted.understates, matchups))
+        self.understated = bool(counted.forecast_notes) and any(map(counted.understates, matchups))
 
     @property
     def noisier_rival(self) -> PlayerInfo | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import isnan
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -16,21 +17,31 @@ from arena.ranking.statistics import Estimate, Sample
 from arena.registry.entries import Entry
 from arena.registry.parameters import validate
 from arena.search.search import (
+    Encounter,
     Finalist,
-    Matchup,
     NotMeasured,
     RegretEvaluator,
-    Status,
+    SearchState,
     planned_matches,
     search,
     worst_column,
-    worst_matchup,
+    worst_encounter,
 )
-from arena.search.space import Family, adversaries
+from arena.search.space import SIGHTS, Family, adversaries, sight_needed
 from arena.tournament.behaviour import probe_players
 from arena.tournament.preflight import Tournament, check_seats, prepare
 from arena.tournament.spec import Spec
 from arena.workers.backend import Backend, deferred_interrupts, open_pool
+
+
+class Candidate(NamedTuple):
+    """An adversary that an attack tried, with the regret that it caused on the search's repetitions."""
+
+    entry: Entry
+    regret: float
+    seat: int
+    tied: bool  # not shown to be less damaging than the winner
+    in_spec: bool
 
 
 class Attack(NamedTuple):
@@ -44,6 +55,7 @@ class Attack(NamedTuple):
     default_regret: Estimate
     margin: Estimate  # paired
     repetitions: int
+    candidates: list[Candidate]  # the most damaging first
 
 
 class Tuning(NamedTuple):
@@ -56,6 +68,8 @@ class Tuning(NamedTuple):
     default_worst_regret: Estimate
     gain: Estimate  # paired
     repetitions: int
+    understated: bool  # an opponent's forecast of the entry fell short, so its worst regret is a lower bound
+    forecast_note: str
 
 
 @dataclass
@@ -66,18 +80,20 @@ class Target:
     game: str
     game_index: int
     families: list[Family]
-    matchups: list[Matchup]
+    encounters: list[Encounter]
     admits: Callable[[Entry], bool]
     planned: int  # matches, at most
-    status: Status
+    state: SearchState
     played: int = 0
     result: Attack | Tuning | None = None
     fault: str = ""
     dropped: dict[str, str] = field(default_factory=dict)
+    untried: dict[str, str] = field(default_factory=dict)  # opponents of the spec, with the reason
+    listed: Sequence[str] = ()  # the labels of the spec's opponents
 
     @property
     def tuning(self) -> bool:
-        return self.status.sign < 0
+        return self.state.sign < 0
 
 
 # Called several times a second with the target at hand, the most matches left in all, and whether it is compiling.
@@ -101,8 +117,11 @@ def attack(
         able = [family for family in families if admits(family.default)]
         planned = planned_matches(able, budget, spec.settings.repetitions, len(seats))
         for a, agent in chosen.items():
-            matchups = [Matchup(a, agent.label, seat) for seat in seats]
-            targets.append(Target(agent.label, game.label, g, able, matchups, admits, planned, Status(1)))
+            encounters = [Encounter(a, agent.label, seat) for seat in seats]
+            target = Target(agent.label, game.label, g, able, encounters, admits, planned, SearchState(1))
+            target.listed = [opponent.entry.label for opponent in spec.opponents]
+            target.untried = _untried(spec, families, able, sees)
+            targets.append(target)
     return _search_each(tournament, targets, backend, budget, report)
 
 
@@ -116,12 +135,24 @@ def tune(spec: Spec, backend: Backend, report: Report, *, budget: int, agents: S
         seats = (1, 2) if game.seats == "both" else (1,)
         admits = partial(_admits, tournament, g, seats, True)
         opponents = enumerate(spec.opponents, len(spec.agents))
-        matchups = [Matchup(i, opponent.entry.label, seat) for i, opponent in opponents for seat in seats]
+        encounters = [Encounter(i, opponent.entry.label, seat) for i, opponent in opponents for seat in seats]
         for agent in chosen.values():
             families = [Family.of(agent)]
-            planned = planned_matches(families, budget, spec.settings.repetitions, len(matchups))
-            targets.append(Target(agent.label, game.label, g, families, matchups, admits, planned, Status(-1)))
+            planned = planned_matches(families, budget, spec.settings.repetitions, len(encounters))
+            targets.append(Target(agent.label, game.label, g, families, encounters, admits, planned, SearchState(-1)))
     return _search_each(tournament, targets, backend, budget, report)
+
+
+def _untried(spec: Spec, families: list[Family], able: list[Family], sees: str) -> dict[str, str]:
+    reasons = {}
+    for entry in (opponent.entry for opponent in spec.opponents):
+        if not entry.sees <= SIGHTS[sees]:
+            reasons[entry.label] = f"it needs --sees {sight_needed(entry)}"
+        elif all(family.default.label != entry.label for family in families):
+            reasons[entry.label] = "--only does not name it"
+        elif all(family.default.label != entry.label for family in able):
+            reasons[entry.label] = "it does not accept this game"
+    return reasons
 
 
 def _chosen(spec: Spec, wanted: Sequence[str]) -> dict[int, Entry]:
@@ -164,32 +195,60 @@ def _search_each(
             probe_players(tournament, pool, partial(new_pool, 1), lambda update: count(0, 0, update.compiling))
         for i, t in enumerate(targets):
             evaluator = RegretEvaluator(
-                pool, t.game_index, t.matchups, t.tuning, settings.feedback, t.admits, partial(count, i), t.dropped
+                pool, t.game_index, t.encounters, t.tuning, settings.feedback, t.admits, partial(count, i), t.dropped
             )
             try:
-                winner, default = search(evaluator, t.families, budget, settings.repetitions, settings.seed, t.status)
-                t.result = (_tuning if t.tuning else _attack)(winner, default, t.matchups)
+                winner, default = search(evaluator, t.families, budget, settings.repetitions, settings.seed, t.state)
+                t.result = _tuning(winner, default, evaluator) if t.tuning else _attack(winner, default, t)
             except NotMeasured as fault:
                 t.fault = str(fault)
             yield t
 
 
-def _attack(winner: Finalist, default: Finalist, matchups: list[Matchup]) -> Attack:
-    k, j = worst_matchup(winner.play_off), worst_matchup(default.play_off)
-    ours, theirs = winner.held_out[:, k], default.held_out[:, j]
+def _attack(winner: Finalist, default: Finalist, target: Target) -> Attack:
+    column = worst_encounter(winner.play_off)
+    default_column = worst_encounter(default.play_off)
+    ours = winner.held_out[:, column]
+    theirs = default.held_out[:, default_column]
     regret, default_regret, margin = Sample.of_rows(np.column_stack([ours, theirs, ours - theirs])).estimates()
     return Attack(
-        winner.entry, matchups[k].seat, regret, default.entry, matchups[j].seat, default_regret, margin, len(ours)
+        winner=winner.entry,
+        seat=target.encounters[column].seat,
+        regret=regret,
+        default=default.entry,
+        default_seat=target.encounters[default_column].seat,
+        default_regret=default_regret,
+        margin=margin,
+        repetitions=len(ours),
+        candidates=_candidates(winner.entry, target),
     )
 
 
-def _tuning(winner: Finalist, default: Finalist, matchups: list[Matchup]) -> Tuning:
+def _candidates(winner: Entry, target: Target) -> list[Candidate]:
+    """Every adversary as it was given, and the winner if that was tuned. A tie is by a paired test."""
+    state = target.state
+    best = next(tried for tried in state.tried if tried.candidate is winner)
+    rounding = 1e-9 * max(abs(tried.regret) for tried in state.tried)
+    listed = {tried.candidate.label: tried for tried in (best, *state.tried[: state.screened])}
+    candidates = []
+    for label, tried in sorted(listed.items(), key=lambda item: (-item[1].regret, item[1] is not best)):
+        lead, low, _ = Sample.of_rows(worst_column(best.regrets) - worst_column(tried.regrets)).estimates()[0]
+        is_tied = tried.candidate is not winner and (lead if isnan(low) else low) <= rounding
+        seat = target.encounters[worst_encounter(tried.regrets)].seat
+        if label not in target.dropped:
+            candidates.append(Candidate(tried.candidate, tried.regret, seat, is_tied, label in target.listed))
+    return candidates
+
+
+def _tuning(winner: Finalist, default: Finalist, evaluator: RegretEvaluator) -> Tuning:
     return Tuning(
         entry=winner.entry,
         worst_regret=Sample.of_rows(winner.held_out).maximum(),
-        worst_opponent=matchups[worst_matchup(winner.held_out)].label,
+        worst_opponent=evaluator.encounters[worst_encounter(winner.held_out)].label,
         default=default.entry,
         default_worst_regret=Sample.of_rows(default.held_out).maximum(),
         gain=Sample.of_rows(worst_column(default.held_out) - worst_column(winner.held_out)).estimates()[0],
         repetitions=len(winner.held_out),
+        understated=winner.entry.label in evaluator.understated,
+        forecast_note=evaluator.understated.get(winner.entry.label, ""),
     )

@@ -3,8 +3,10 @@
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import floor, log10
 from pathlib import Path
-from typing import Any, Literal, Self
+from types import UnionType
+from typing import Annotated, Any, Literal, Self, Union
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -36,24 +38,25 @@ class Family:
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
-        """With its parameters that are marked `Search`; and, if it has any, its choices and switches too."""
+        """With its parameters that are marked `Search`, and its choices and switches."""
         marked: Ranges = {}
         choices: Ranges = {}
         for name, hint, _ in entry.plugin.signature.parameters.values():
             parts = list(hint_parts(hint))
+            own = parts[1] if typing.get_origin(hint) in (Annotated, Union, UnionType) else hint  # not a list's items
             if search := next((part for part in parts if isinstance(part, Search)), None):
                 low, high, log = search.low, search.high, search.log
                 whole = any(part is int for part in parts)
                 marked[name] = IntDistribution(int(low), int(high), log) if whole else FloatDistribution(low, high, log)
-            elif hint is bool:
+            elif own is bool:
                 choices[name] = CategoricalDistribution((False, True))
-            elif literal := next((part for part in parts[:2] if typing.get_origin(part) is Literal), None):
-                choices[name] = CategoricalDistribution(typing.get_args(literal))
-        return cls(entry, marked and marked | choices)
+            elif typing.get_origin(own) is Literal:
+                choices[name] = CategoricalDistribution(typing.get_args(own))
+        return cls(entry, marked | choices)
 
     def member(self, values: dict[str, Any], admits: Callable[[Entry], bool]) -> Entry | None:
         """The agent with these values, rounded so that they are easy to type, unless they are refused."""
-        rounded = {name: float(f"{value:.3g}") if isinstance(value, float) else value for name, value in values.items()}
+        rounded = {name: _rounded(value, self.ranges[name]) for name, value in values.items()}
         try:
             entry = resolve("agent", self.default.source() | {"name": None} | rounded, self.default.folder)
         except InputError:
@@ -75,10 +78,23 @@ class Family:
         return values if all(_holds(ranges[name], value) for name, value in values.items()) else None
 
 
+def _rounded(value: Any, span: Any) -> Any:
+    """To three digits of the value or of its range, whichever is finer, so that a narrow range keeps its detail."""
+    if not isinstance(span, FloatDistribution) or span.low == span.high:
+        return value
+    size = min(abs(value) or span.high - span.low, span.high - span.low)
+    return min(max(round(value, 2 - floor(log10(size))), span.low), span.high)
+
+
 def _holds(span: Any, value: Any) -> bool:
     if isinstance(span, CategoricalDistribution):
         return value in span.choices
     return value is not None and bool(span.low <= value <= span.high)
+
+
+def sight_needed(entry: Entry) -> str:
+    """The least choice of `sees` that allows this adversary."""
+    return next(level for level, seen in SIGHTS.items() if entry.sees <= seen)
 
 
 def adversaries(listed: list[Entry], only: Sequence[str], sight: str, folder: Path) -> list[Family]:
@@ -89,8 +105,7 @@ def adversaries(listed: list[Entry], only: Sequence[str], sight: str, folder: Pa
         entries = [resolve("agent", name, Path()) for name in only]
         for entry in entries:
             if not entry.sees <= SIGHTS[sight]:
-                level = next(level for level, seen in SIGHTS.items() if entry.sees <= seen)
-                raise InputError(f"{entry.label} sees more than this attack allows. Add --sees {level}")
+                raise InputError(f"{entry.label} sees more than this attack allows. Add --sees {sight_needed(entry)}")
     else:
         pages = [describe_plugin(plugin) for plugin in installed().plugins if plugin.kind == "agent"]
         ready = [p["use"] for p in pages if "problem" not in p and not any(q["required"] for q in p["parameters"])]

@@ -11,7 +11,6 @@ from arena.ranking.scores import Fault, ScoreTable
 from arena.ranking.standings import Overall, Standings, WorstCase
 from arena.ranking.statistics import FEWEST_TO_RESAMPLE
 from arena.ranking.trends import RATIO_BESIDE_RANKS, log_ratio, ratio_doubt
-from arena.record import SAMPLED
 from arena.store.database import FILE, Snapshot, Store
 from arena.store.manifest import Manifest, ScheduledMatch
 from arena.views.columns import has_history_only
@@ -43,7 +42,7 @@ def key(games: Sequence[Standings], *, details: bool) -> dict[str, str]:
     if any(len(game.counted.repetitions) > 1 for game in games):
         terms["( ) and ±"] = "95% intervals. That of Earned is for what was earned beyond each drawn game's value."
     if any(row.worst.understated for game in games for row in game.rows):
-        terms[AT_LEAST] = "At least this much: a rival lost its forecast of the agent."
+        terms[AT_LEAST] = "At least this much: a rival could not forecast the agent as well as a policy table."
     if symbols := key_to_symbols(manifest.players):
         terms[" ".join(symbols)] = f"A player with {'; one with '.join(map(' '.join, symbols.items()))}."
     if manifest.feedback in _FEEDBACK:
@@ -138,18 +137,15 @@ def _missing(counted: CountedMatches) -> Iterator[str]:
 
 def _forecasts(standings: Standings) -> Iterator[str]:
     """Agents whose forecasts fell short for one cause share a note."""
-    counted = standings.counted
-    causes: dict[tuple[bool, str], list[str]] = {}
-    for row in standings.rows if counted.forecasts else ():
-        forecasts = [found for one in row.matchups if (found := counted.forecasts.get((one.pairing, one.seat)))]
-        if forecasts:
-            kind, note = min(forecasts, key=lambda forecast: forecast[0] == SAMPLED)
-            causes.setdefault((kind == SAMPLED, note), []).append(row.player.label)
-    for (is_sampled, note), labels in sorted(causes.items()):
-        lead = (
-            "Forecast from samples" if is_sampled else f"Understated ({AT_LEAST}), so not shown to be better than any"
-        )
-        yield f"{lead}: {listing(labels)}. {note}".strip()
+    known = standings.counted.forecast_notes
+    causes: dict[str, list[str]] = {}
+    for row in standings.rows:
+        if row.worst.understated:
+            worst_first = sorted(row.matchups, key=lambda one: one != row.worst.matchup)
+            note = next(known[one.pairing, one.seat] for one in worst_first if (one.pairing, one.seat) in known)
+            causes.setdefault(note, []).append(row.player.label)
+    for note, labels in causes.items():
+        yield f"Understated ({AT_LEAST}), so not shown to be better than any: {listing(labels, 20)}. {note}".strip()
 
 
 def _metrics(counted: CountedMatches) -> Iterator[str]:

@@ -16,7 +16,7 @@ from arena.search.commands import Attack, Target, Tuning, attack, tune
 from arena.text import inline, printable
 from arena.tournament.spec import SpecSource, read_spec
 from arena.views.terminal import live_region, plain
-from arena.views.wording import COMPILING, count, duration, interval, number
+from arena.views.wording import AT_LEAST, COMPILING, count, duration, interval, number
 from arena.workers.backend import Backend
 
 _FRAME_SECONDS, _LINE_SECONDS = 0.2, 15
@@ -56,7 +56,7 @@ class _Progress:
         self._last = (now, target, left) if target.played else None
         if now < self._due:
             return
-        stage = COMPILING if compiling else target.status.stage
+        stage = COMPILING if compiling else target.state.stage
         title = f"{target.agent} on {target.game}: {stage}"
         extent = f"{target.played:,} of at most {target.planned:,} matches"
         if self._played and self._seconds >= _SECONDS_BEFORE_ESTIMATE:
@@ -69,7 +69,7 @@ class _Progress:
             print(printable(f"{title}, {extent}"), file=sys.stderr, flush=True)
             return
         heading = f"    regret  {'best' if target.tuning else 'most damaging'} so far, on the search's repetitions"
-        leaders = [plain(f"{number(regret):>10}  {entry.label}") for entry, regret in target.status.leaders(8)]
+        leaders = [plain(f"{number(one.regret):>10}  {one.candidate.label}") for one in target.state.leaders(8)]
         lines = [plain(title, "bold"), plain(heading, "dim"), *leaders, plain(extent)]
         for text in lines:
             text.truncate(self._live.console.width, overflow="ellipsis")
@@ -89,6 +89,7 @@ def show_target(target: Target) -> None:
         lines = _tuning_lines(result, bool(target.families[0].ranges))
     else:
         lines = [f"not measured  {target.fault}"]
+    lines += [f"not tried     {label}: {reason}" for label, reason in target.untried.items()]
     lines += [f"left out      {label}: {cause}" for label, cause in target.dropped.items()]
     print(printable(f"{target.agent} on {target.game}"), *(f"  {printable(line)}" for line in lines), sep="\n")
     print(flush=True)
@@ -104,11 +105,21 @@ def _attack_lines(found: Attack) -> list[str]:
             f"  regret      {_figure(found.default_regret)} in seat {found.default_seat}",
             f"margin        {_figure(found.margin)}",
         ]
-    return [*lines, _method(found.repetitions), f"to replay     opponents = [{inline(found.winner.table())}]"]
+    lines += [
+        _method(found.repetitions),
+        "lower bound   an opponent that was not tried may cause more regret",
+        f"to replay     opponents = [{inline(found.winner.table())}]",
+        "candidates    with the regret that each caused on the search's repetitions",
+    ]
+    for one in found.candidates:
+        remarks = {"winner": one.entry is found.winner, "tied with the winner": one.tied, "in the spec": one.in_spec}
+        said = ", ".join(remark for remark, applies in remarks.items() if applies)
+        lines.append(f"{number(one.regret):>12}  {one.entry.label}{f'  ({said})' if said else ''}")
+    return lines
 
 
 def _tuning_lines(tuning: Tuning, tunable: bool) -> list[str]:
-    worst = f"{_figure(tuning.worst_regret)} against {tuning.worst_opponent}"
+    worst = f"{AT_LEAST * tuning.understated}{_figure(tuning.worst_regret)} against {tuning.worst_opponent}"
     if tuning.entry is not tuning.default:
         lines = [
             f"worst regret  {worst}",
@@ -116,8 +127,12 @@ def _tuning_lines(tuning: Tuning, tunable: bool) -> list[str]:
             f"gain          {_figure(tuning.gain)}",
         ]
     else:
-        reason = "no other setting was clearly better" if tunable else "none of its parameters is marked arena.Search"
+        reason = (
+            "no other setting was clearly better" if tunable else "it has no arena.Search, bool or Literal parameter"
+        )
         lines = [f"worst regret  {worst}", f"unchanged     {reason}"]
+    if tuning.understated:
+        lines.append(f"understated   {tuning.forecast_note}")
     return [*lines, _method(tuning.repetitions), f"to use it     agents = [{inline(tuning.entry.table())}]"]
 
 
@@ -135,11 +150,19 @@ def _record(target: Target) -> dict[str, Any]:
     record |= {"fault": target.fault or None, "left_out": target.dropped}
     if target.tuning:
         record |= dict.fromkeys(("entry", "worst_regret", "default_worst_regret"))
+    else:
+        record["not_tried"] = target.untried
     for name, value in target.result._asdict().items() if target.result else ():
         if isinstance(value, Estimate):
             record |= {key: None if isnan(figure) else figure for key, figure in with_interval(name, value).items()}
         elif isinstance(value, Entry):
-            record[name] = value.table() | ({"use": value.use} if value.in_python else {})
+            record[name] = _table(value)
+        elif name == "candidates":
+            record[name] = [one._asdict() | {"entry": _table(one.entry)} for one in value]
         else:
             record[name] = value
     return record
+
+
+def _table(entry: Entry) -> dict[str, Any]:
+    return entry.table() | ({"use": entry.use} if entry.in_python else {})

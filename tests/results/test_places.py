@@ -105,7 +105,7 @@ def forecast_badly(plan, agent, kind):
     return outcome
 
 
-@pytest.mark.parametrize("kind", [LOST, RETIRED])
+@pytest.mark.parametrize("kind", [SAMPLED, LOST, RETIRED])
 def test_an_understated_regret_can_show_an_agent_to_be_worse_but_not_better(tmp_path, kind):
     plan = manifest([*"abc", *RIVALS], pairing_rule="gauntlet", max_repetitions=40)
     loaded = arena.load(write(tmp_path, plan, forecast_badly(plan, "b", kind)))
@@ -126,12 +126,11 @@ def test_an_understated_figure_is_marked_in_a_paper_and_is_never_the_best(tmp_pa
     assert [cell[0] for cell in cells] == ["≥", "*", "1"]
 
 
-def test_a_forecast_from_samples_and_an_unrepeatable_player_get_only_notes(tmp_path):
+def test_a_player_that_is_not_repeatable_gets_only_a_note(tmp_path):
     plan = manifest(["a", "b", player("c", is_repeatable=False), *RIVALS], pairing_rule="gauntlet")
-    loaded = arena.load(write(tmp_path, plan, forecast_badly(plan, "b", SAMPLED)))
+    loaded = arena.load(write(tmp_path, plan, forecast_badly(plan, "b", "")))
     assert loaded.leaderboard["rank"].tolist() == [1, 2, 3]
     assert not loaded.leaderboard["understated"].any()
-    assert "Forecast from samples: b. Here is the remedy." in notes(loaded)
     assert "from the same seed differed: c." in notes(loaded)
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from typing import Annotated
 
@@ -26,6 +27,19 @@ class Mixer(arena.PolicyAgent):
     def __init__(self, seat, *, heads: Annotated[float, arena.Search(0, 1)] = 0.9):
         super().__init__(seat)
         self.policy = [[heads, 1 - heads] if heads > 0.2 else [2, 2]]
+
+class Narrow(arena.PolicyAgent):
+    """The same as Mixer, where heads is 1/2 at 0.99945."""
+
+    def __init__(self, seat, *, discount: Annotated[float, arena.Search(0.999, 0.9999)] = 0.999):
+        super().__init__(seat)
+        heads = (discount - 0.999) / 0.0009
+        self.policy = [[heads, max(0, 1 - heads)]]
+
+class Switched(arena.PolicyAgent):
+    def __init__(self, seat, *, mixes: bool = False):
+        super().__init__(seat)
+        self.policy = [[0.5, 0.5] if mixes else [1, 0]]
 
 class Secretive(arena.PolicyAgent):
     """Its table is a private draw at each step."""
@@ -117,6 +131,27 @@ def test_tune_finds_the_least_worst_regret_whatever_the_number_of_workers(spec):
     assert found["left_out"]
     assert all("bad policy" in cause for cause in found["left_out"].values())
     assert (plain["entry"], plain["worst_regret"]) == ({"use": "uniform"}, pytest.approx(0, abs=1e-9))
+
+
+def test_tune_resolves_a_narrow_range_and_tries_a_lone_switch_once(spec):
+    write(spec, TUNING.replace('"mine.py:Mixer", "uniform"', '"mine.py:Narrow", "mine.py:Switched"'))
+    narrow, switched = arena.tune(spec, budget=30, workers=1)
+    assert narrow["default_worst_regret"] == switched["default_worst_regret"] == pytest.approx(1000)
+    assert narrow["entry"]["discount"] == pytest.approx(0.99945, abs=2e-5)
+    assert (switched["entry"]["mixes"], switched["worst_regret"]) == (True, pytest.approx(0, abs=1e-9))
+    assert switched["matches"] < narrow["matches"] / 3
+
+
+def test_an_attack_lists_every_candidate_and_the_ties(spec):
+    opponents = '[{ use = "fixed", action = 1, name = "tails" }, "uniform", "best-response"]'
+    write(spec, f"{SPEC}opponents = {opponents}")
+    said = arena_command("attack", spec, "--budget", 0, "--workers", 1).stdout
+    listed = {label: rest for _, label, rest in re.findall(r"^ +(-?[\d,.e-]+)  (\S+) *(.*)", said, re.MULTILINE)}
+    assert {"tails", "uniform", "fixed", "shadow", "psrl-zsg"} <= set(listed)
+    assert {listed["shadow"], listed["tails"].replace(", in the spec", "")} <= {"(winner)", "(tied with the winner)"}
+    assert (listed["uniform"], listed["fixed"]) == ("(in the spec)", "")
+    assert "best-response: it needs --sees both" in said
+    assert "lower bound" in said
 
 
 def test_the_tuned_entry_gets_the_reported_regret_in_a_tournament(here):
