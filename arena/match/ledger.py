@@ -11,6 +11,7 @@ from arena.arrays import Floats, Ints
 from arena.compiled.compact import compact, inlined_subroutine
 from arena.match.seat import Step
 from arena.match.state import MIXED, MatchState, SeatState
+from arena.record import mirror_event
 
 PHASES = 10
 
@@ -84,6 +85,7 @@ class Moment(NamedTuple):
     earned: float
     regret: float
     denoised_regret: float
+    events: dict[str, float]  # the totals, if they were asked for
 
     def mirror(self) -> "Moment":
         """The same from the other seat."""
@@ -95,4 +97,5 @@ class Moment(NamedTuple):
             earned=0.0 - self.earned,
             regret=0.0 - self.regret,
             denoised_regret=0.0 - self.denoised_regret,
+            events={mirror_event(name): total for name, total in self.events.items()},
         )

@@ -153,7 +153,7 @@ def _choose(match: MatchState, side: SeatState, seat: int, s: int, t: int, acts:
     if acts:
         if side.answer[0].step != t:
             _ask(match, side, seat, signed(s), t)
-        action = side.answer[0].action
+        action = signed(side.answer[0].action)
         if action >= 0:
             return action
     elif changes and not is_valid_row(policy, side.legal, s):

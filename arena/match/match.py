@@ -163,8 +163,8 @@ class Match:
         visits = self._taken.totals().reshape(game.rewards.shape)
         return {name: float((visits * counts).sum()) for name, counts in game.events.items()}
 
-    def moment(self, seat: int) -> Moment:
-        """The present, from one seat."""
+    def moment(self, seat: int, *, with_events: bool = False) -> Moment:
+        """The present, from one seat. Adding up the events takes a pass over the game."""
         position = self._position
         moment = Moment(
             steps=self.steps,
@@ -176,6 +176,7 @@ class Match:
             earned=position.rewards,
             regret=self.steps * self.solved.solution.value - position.rewards,
             denoised_regret=position.gaps + self._bias.item(position.state),
+            events=self.events() if with_events else {},
         )
         return moment if seat == 1 else moment.mirror()
 

@@ -12,6 +12,7 @@ from typing import Any
 from arena.match.forecast import Forecast
 from arena.match.heartbeat import Heartbeat
 from arena.match.seat import Seat, Step
+from arena.match.shortcut import Shortcut
 from arena.match.snapshot import Watch
 
 MOST_SAMPLES = 4  # for a step, unless the first two agree and the agent seldom varies
@@ -40,6 +41,7 @@ class Sampler:
         self._n_actions = len(forecast.samples)
         self._credit = 2000 + seat.horizon  # tries that may be spent on reaching real actions
         self._watch = Watch(agent, seat)
+        self._shortcut = Shortcut(agent, self._n_actions)
         self._samples: Any = forecast.samples.data
         self._retries: Any = forecast.retries.data
         self._pair: Any = forecast.pair.data
@@ -50,6 +52,7 @@ class Sampler:
         self._is_audit = False  # which finds what changes only if there is a second try
         self._restore: Callable[[], None] = lambda: None
         self._repeated: Step | None = None  # the step that each try observes again
+        self._near: tuple[int, ...] = ()
         self._state = 0
         self._answer: Any = None
         self._choice = NOT_AN_ACTION
@@ -109,7 +112,14 @@ class Sampler:
     def _reach(self, action: int) -> bool:
         """Act again until it chooses this action. Returns whether it did."""
         self.takes_samples = True
+        shortcut = self._shortcut
+        if self.repeats_observe:  # what it has learnt may depend on its choice only now and then
+            shortcut.is_possible = shortcut.is_open = False
+        if shortcut.is_open and not self._is_audit:
+            shortcut.take(action)
+            return True
         before = self._choice
+        earlier = self._watch.save(self._near) if shortcut.is_possible else None
         heartbeat = self._heartbeat
         # An action that first comes after t steps should not be much rarer than 1/t.
         enough = 10 if self.repeats_observe and not self.steps else 300 + 20 * heartbeat.step
@@ -126,9 +136,12 @@ class Sampler:
             if choice == action:
                 break
         self._credit -= tries
+        if earlier and self._choice == action:
+            shortcut.compare(earlier, before, action)
         return self._choice in (action, NOT_AN_ACTION)
 
     def _save(self, near: tuple[int, ...]) -> None:
+        self._near = near
         self._is_audit = self.steps >= self._next_audit
         if not self._is_audit:
             self._restore = self._watch.save(near).restore

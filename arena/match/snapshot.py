@@ -10,7 +10,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from operator import is_
+from operator import is_, ne
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -19,11 +19,11 @@ import numpy as np
 from arena.match.history import History
 from arena.match.seat import Seat
 
-SHORT = 12  # items; a longer list or dict is saved only near the present states, and at its end
+SHORT = 128  # items; a longer list or dict is saved only near the present states, and at its end
 SMALL = 2**12  # bytes; the same for an array
 MOST_BYTES = 2**20  # of an array that is ever saved whole
 MOST_ITEMS = 4096  # the same for the containers under one attribute, and for the items of each
-FEW = 16  # containers; an agent with no more has all of them saved, in case one changes only now and then
+FEW = 12  # items; of more, only those near the present states are gone into
 DEEPEST = 4  # attributes of attributes that are told apart
 
 _PLAIN = frozenset({int, float, bool, str, bytes, type(None), np.float64, np.float32, np.int64, np.bool_})
@@ -39,24 +39,30 @@ class Snapshot:
     def __init__(self, near: tuple[int, ...] | None, seat: Seat) -> None:
         self.near = near
         self._seat = seat
-        self._parts: list[tuple[Callable[[Any, Any], None], Any, Any]] = []  # how to put back, into what, and what
+        self._parts: list[tuple[_Kind, Any, Any]] = []  # each container, and what was saved of it
         self._seen: set[int] = set()
 
     def __len__(self) -> int:
         return len(self._parts)
 
     def restore(self) -> None:
-        for put_back, container, saved in self._parts:
+        for (put_back, _), container, saved in self._parts:
             put_back(container, saved)
 
-    def has_changed(self) -> bool:
-        """For a snapshot of whole containers."""
-        return any(_differs(container, saved) for _, container, saved in self._parts)
+    def has_changed(self, skipping: object = None) -> bool:
+        return any(
+            container is not skipping and differs(container, saved) for (_, differs), container, saved in self._parts
+        )
+
+    def attributes(self) -> dict[str, Any]:
+        """As saved, those of the first object."""
+        saved: dict[str, Any] = self._parts[0][2]
+        return saved
 
     def add_attributes(self, owner: Any) -> None:
         """Save which values an object's attributes have, but not what is in those values."""
         variables = owner.__dict__
-        self._parts.append((_put_back_all, variables, variables.copy()))
+        self._parts.append((_DICT, variables, variables.copy()))
 
     def add(self, value: Any) -> None:
         """Save a value and all that is in it."""
@@ -75,17 +81,22 @@ class Snapshot:
         elif isinstance(value, dict) and len(value) > longest:
             return self._save_keys(value)
         elif isinstance(value, dict):
-            self._parts.append((_put_back_all, value, dict(value)))
-            return value.values()
+            self._parts.append((_DICT, value, dict(value)))
+            if not self.near:
+                return value.values()
+            items = [value[key] for key in _keys(value, self.near, self._seat) if key in value]
+            return items if items or len(value) > FEW else value.values()
         elif isinstance(value, list | deque) and len(value) > longest:
             return self._save_end(value)
         elif isinstance(value, list | deque):
-            self._parts.append((_put_back_sequence, value, list(value)))
+            self._parts.append((_SEQUENCE, value, list(value)))
+            if self.near and (len(value) > FEW or len(value) == self._seat.n_states):
+                return [value[place] for place in self._places(value)]
             return value
         elif isinstance(value, set) and len(value) <= MOST_ITEMS:
-            self._parts.append((_put_back_all, value, set(value)))
+            self._parts.append((_SET, value, set(value)))
         elif isinstance(value, tuple):
-            return value[:longest]
+            return value[: FEW if self.near else MOST_ITEMS]
         elif _is_tensor(value):
             if value.device.type == "cpu" and not value.is_sparse:
                 self._save_array(value.detach().numpy())
@@ -98,28 +109,33 @@ class Snapshot:
         if not array.flags.writeable:
             return
         if array.nbytes <= (SMALL if self.near else MOST_BYTES):
-            self._parts.append((_put_back_array, array, array.copy()))
+            self._parts.append((_ARRAY, array, array.copy()))
             return
         for state in self.near or ():
             if state < len(array):
                 row = array[state : state + 1]
-                self._parts.append((_put_back_array, row, row.copy()))
+                self._parts.append((_ARRAY, row, row.copy()))
 
     def _save_keys(self, table: dict[Any, Any]) -> Any:
         saved = {key: table.get(key, _ABSENT) for key in _keys(table, self.near or (), self._seat)}
         if saved:
-            self._parts.append((_put_back_keys, table, saved))
+            self._parts.append((_KEYS, table, saved))
         return saved.values()
 
     def _save_end(self, sequence: Any) -> Any:
         length = len(sequence)
         if isinstance(sequence, deque) and length == sequence.maxlen:
-            self._parts.append((_put_back_window, sequence, (sequence[0], sequence[-2], sequence[-1])))
+            self._parts.append((_WINDOW, sequence, (sequence[0], sequence[-2], sequence[-1])))
             return ()
-        places = [*(state for state in self.near or () if state < length), length - 1]
-        items = {place: sequence[place] for place in places}
-        self._parts.append((_put_back_end, sequence, (length, items)))
+        items = {place: sequence[place] for place in self._places(sequence)}
+        self._parts.append((_END, sequence, (length, items)))
         return items.values()
+
+    def _places(self, sequence: Any) -> list[int]:
+        """Those of the present states, and the last unless there is one for each state."""
+        length = len(sequence)
+        places = [state for state in self.near or () if state < length]
+        return places if length == self._seat.n_states and places else [*places, length - 1]
 
 
 class Watch:
@@ -157,7 +173,7 @@ class Watch:
                 part.add(value)
                 whole.add(value)
                 contents[path] = part, whole
-        if len(owners) + sum(len(part) for part, _ in contents.values()) <= FEW:
+        if len(owners) + sum(len(part) for part, _ in contents.values()) <= FEW:  # one may change only now and then
             self._owners = [path for path in owners if path]
             self._contents = {path: False for path, (part, _) in contents.items() if part} | self._contents
         size = len(owners) + sum(len(whole) for _, whole in contents.values())
@@ -219,23 +235,6 @@ def _is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def _differs(container: Any, saved: Any) -> bool:
-    if isinstance(container, np.ndarray):
-        return bool(container.tobytes() != saved.tobytes())
-    if isinstance(container, set):
-        return bool(container != saved)
-    if isinstance(container, dict):
-        is_whole = len(container) <= MOST_ITEMS
-        added = is_whole and any(key not in saved for key in container)
-        return added or any(container.get(key, _ABSENT) is not item for key, item in saved.items())
-    if isinstance(saved, list):
-        return len(container) != len(saved) or not all(map(is_, container, saved))
-    if len(saved) == 3:
-        return container[-2] is not saved[1] or container[-1] is not saved[2]
-    length, items = saved
-    return len(container) != length or any(container[place] is not item for place, item in items.items())
-
-
 def _put_back_all(container: Any, saved: Any) -> None:
     container.clear()
     container |= saved
@@ -270,5 +269,41 @@ def _put_back_end(sequence: Any, saved: tuple[int, dict[int, Any]]) -> None:
 def _put_back_window(window: Any, saved: tuple[Any, Any, Any]) -> None:
     """Undo one append to a full deque."""
     first, _, last = saved
-    if _differs(window, saved) and window[-2] is last:
+    if len(window) == window.maxlen and _window_differs(window, saved) and window[-2] is last:
         window.appendleft(first)
+
+
+def _dict_differs(table: dict[Any, Any], saved: dict[Any, Any]) -> bool:
+    return len(table) != len(saved) or _keys_differ(table, saved)
+
+
+def _keys_differ(table: dict[Any, Any], saved: dict[Any, Any]) -> bool:
+    return any(table.get(key, _ABSENT) is not item for key, item in saved.items())
+
+
+def _sequence_differs(sequence: Any, saved: list[Any]) -> bool:
+    return len(sequence) != len(saved) or not all(map(is_, sequence, saved))
+
+
+def _end_differs(sequence: Any, saved: tuple[int, dict[int, Any]]) -> bool:
+    length, items = saved
+    return len(sequence) != length or any(sequence[place] is not item for place, item in items.items())
+
+
+def _window_differs(window: Any, saved: tuple[Any, Any, Any]) -> bool:
+    return len(window) < 2 or window[-2] is not saved[1] or window[-1] is not saved[2]
+
+
+def _array_differs(array: Any, saved: Any) -> bool:
+    return bool(array.tobytes() != saved.tobytes())
+
+
+# For each way of saving a container: how to put it back, and how to tell whether it has changed.
+_Kind = tuple[Callable[[Any, Any], None], Callable[[Any, Any], bool]]
+_DICT: _Kind = _put_back_all, _dict_differs
+_SET: _Kind = _put_back_all, ne
+_KEYS: _Kind = _put_back_keys, _keys_differ
+_SEQUENCE: _Kind = _put_back_sequence, _sequence_differs
+_END: _Kind = _put_back_end, _end_differs
+_WINDOW: _Kind = _put_back_window, _window_differs
+_ARRAY: _Kind = _put_back_array, _array_differs

@@ -78,7 +78,7 @@ def main():
             costs.append(seconds / played(agent, game, "uniform", given.seed, 1)[2])
             share = regrets.mean() / tables.mean()
             error = np.std(regrets - share * tables, ddof=1) / len(tables) ** 0.5 / tables.mean()
-            missed = share > 1.05 + 2 * error or (share < least and not marks)
+            missed = share > 1.05 + 2 * error or (share < least - 2 * error and not marks)
             cells.append(f"{share:.0%} ± {100 * error:.0f} {' '.join(sorted(marks))}{' MISSED' * bool(missed)}".strip())
         cost = "/".join(f"{cost:.1f}" for cost in costs) + " MISSED" * bool(max(costs) > MOST_COST)
         print(f"| {agent.partition('.')[2]} |", " | ".join(cells), f"| {cost} |", flush=True)

@@ -221,6 +221,25 @@ def test_what_act_writes_down_is_as_if_it_had_chosen_the_real_action_once(states
     assert outcome.forecast == "sampled"
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("notes_more", [False, True])
+def test_with_many_actions_the_real_one_is_written_in_if_act_keeps_nothing_else(here, notes_more):
+    class Checked(learners.GreedyAsserts):
+        def act(self, state):
+            with open("calls", "a") as calls:
+                calls.write(".")
+            action = super().act(state)
+            self.square = action**2 if notes_more else 0
+            return action
+
+        def observe(self, step):
+            assert self.square == step.action**2 * notes_more
+            super().observe(step)
+
+    assert play({"use": "random", "states": 2, "actions": 12}, Checked, Watcher, 1000).forecast == ""
+    assert (len(Path("calls").read_text()) < 8 * 1000) == (not notes_more)
+
+
 @pytest.mark.parametrize("agent", [learners.ReinforceWithLists, learners.Sarsa, learners.SoftmaxMixes])
 def test_the_real_agent_plays_the_same_beside_a_stand_in_and_a_match_repeats(agent):
     assert traced(GAME, agent, "uniform", 300)[1] == traced(GAME, agent, Watcher, 300)[1]
