@@ -132,13 +132,18 @@ def report(
     rank_by: RankBy = None,
     game: Games = None,
     run: Run = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Only this agent's results, faults and output.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that no earlier report wrote.")] = False,
 ) -> None:
     """Write a web page, with its figures as PDF and SVG."""
     from arena.text import printable
     from arena.views.report import report as write
 
-    page = write(folder, out, width=width, regret=regret, rank_by=rank_by, games=game or (), run=run, force=force)
+    page = write(
+        folder, out, width=width, regret=regret, rank_by=rank_by, games=game or (), run=run, agent=agent, force=force
+    )
     typer.echo(printable(str(page)))
 
 

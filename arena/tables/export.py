@@ -19,13 +19,12 @@ from arena.ranking.figures import FIGURES, FigureInfo
 from arena.tables.results import Results
 from arena.text import printable
 from arena.views import wording
-from arena.views.output import check_free, replacing
+from arena.views.output import check_free, inert, replacing
 
 TABLES = ("leaderboard", "overall", "head_to_head", "by_opponent", "ratios", "scaling", "matches", "curves")
 SUFFIXES = {"csv": ".csv", "json": ".json", "parquet": ".parquet", "markdown": ".md", "latex": ".tex"}
 
 _CHUNK = 50_000  # rows
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _ENDS = ("", "_low", "_high")
 _KEYS = ("parameter", "game", "agent", "opponent", "seat")
 _LABELS = {"game": "game", **dict.fromkeys(["agent", "opponent", "worst_opponent", "baseline", "at_fault"], "agent")}
@@ -136,11 +135,6 @@ def _spread(frame: pd.DataFrame, pivot: _Pivot) -> pd.DataFrame:
 
 
 def _write_csv(frame: pd.DataFrame, file: BinaryIO) -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
-
-    def inert(text: str) -> str:
-        return f"'{text}" if _FORMULA.match(text) else text
-
     for start in range(0, max(1, len(frame)), _CHUNK):
         chunk = frame.iloc[start : start + _CHUNK].copy()
         for name in chunk.columns:

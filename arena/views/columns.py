@@ -11,7 +11,7 @@ from rich.text import Text
 
 from arena.arrays import Floats
 from arena.errors import InputError, suggest
-from arena.ranking.counted import CountedMatches
+from arena.ranking.counted import CountedMatches, Matchup
 from arena.ranking.figures import DUALITY_GAP, FIGURES, FigureInfo, metric_figure
 from arena.ranking.rating import ratings
 from arena.ranking.scores import REGRET_CURVE
@@ -167,6 +167,36 @@ def metrics(standings: Standings, rows: Sequence[Standing]) -> list[Column]:
         bounded(standings.counted, metric_figure(metric), [row.mean(curve) for row in rows], 4)
         for metric, curve in standings.counted.manifest.metric_curves.items()
     ]
+
+
+def by_rival(
+    counted: CountedMatches, row: Standing, uncounted: Sequence[Matchup] = ()
+) -> tuple[list[Matchup], list[Column]]:
+    """An agent's matchups, the worst first, and their columns. The uncounted follow, without figures."""
+    regrets = dict(zip(row.matchups, row.worst.sample.estimates() if row.worst.sample else (), strict=True))
+    rewards = counted.each(row.matchups, "average_reward").mean.tolist() if row.matchups else []
+    earned = dict(zip(row.matchups, rewards, strict=True))
+    matchups = [*sorted(row.matchups, key=lambda one: -regrets[one].value), *uncounted]
+    estimates = [regrets.get(one, Estimate()) for one in matchups]
+    understated = [one in regrets and counted.understates(one) for one in matchups]
+    regret = for_one_rival(FIGURES[REGRET_CURVE[counted.scores.regret]])
+    reward = FIGURES["average_reward"]
+    reward = reward._replace(header=f"{reward.header} {reward.shown_unit(counted.round_length)}")
+    return matchups, [
+        Column("Rival", [name(counted.players[one.rival], colour(one.rival)) for one in matchups], label=True),
+        counts("Seat", [one.seat for one in matchups], ESSENTIAL),
+        bounded(counted, regret, estimates, ESSENTIAL, understated),
+        single(counted, reward, [earned.get(one, nan) for one in matchups], 5),
+    ]
+
+
+def for_one_rival(figure: FigureInfo) -> FigureInfo:
+    """Under its full name, as "Mean regret" is over all rivals."""
+    return figure._replace(header=figure.title)
+
+
+def counts(header: str, numbers: list[int], keep: int) -> Column:
+    return Column(header, [Text(str(number)) for number in numbers], keep, order=numbers)
 
 
 def overall(table: Overall, rows: Sequence[OverallStanding]) -> list[Column]:

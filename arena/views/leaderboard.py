@@ -186,7 +186,7 @@ def _faults(console: Console, scores: ScoreTable, snapshot: Snapshot) -> None:
     console.print(Text(f"\n{wording.count(len(scores.faults), 'match')} faulted", "bold red"))
     for incident in found[:_MOST_INCIDENTS]:
         # Left for the terminal to wrap, so that the command can be copied whole.
-        for line, style in zip(incident, ("", "red", "dim"), strict=True):
+        for line, style in zip(incident[:3], ("", "red", "dim"), strict=True):
             if line:
                 console.print(plain(line if not style else f"  {line}", style), soft_wrap=True)
     if len(found) > _MOST_INCIDENTS:

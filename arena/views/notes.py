@@ -8,7 +8,7 @@ from typing import NamedTuple
 from arena.ranking.counted import CountedMatches
 from arena.ranking.figures import FIGURES
 from arena.ranking.scores import Fault, ScoreTable
-from arena.ranking.standings import Overall, Standings, WorstCase
+from arena.ranking.standings import Overall, Standing, Standings, WorstCase
 from arena.ranking.statistics import FEWEST_TO_RESAMPLE
 from arena.ranking.trends import RATIO_BESIDE_RANKS, log_ratio, ratio_doubt
 from arena.store.database import FILE, Snapshot, Store
@@ -58,10 +58,31 @@ def game_notes(standings: Standings) -> list[str]:
         *_repetitions(standings),
         *_missing(counted),
         *_players(standings),
-        *_forecasts(standings),
+        *_forecasts(standings, standings.rows),
         *_metrics(counted),
         *_doubts(standings),
     ]
+
+
+def agent_notes(standings: Standings, row: Standing) -> list[str]:
+    """Those that concern one agent. None quotes another player's code."""
+    notes = [
+        *standings.game.notes,
+        *_repetitions(standings),
+        *_missing(standings.counted),
+        *_forecasts(standings, [row]),
+    ]
+    if row.faults:
+        notes.append(f"Not ranked here, as it faulted in {count(row.faults, 'match')}.")
+    elif standings.counted.culprits:
+        notes.append(
+            f"Its matches against the {count(len(standings.counted.culprits), 'player')} that faulted do not count."
+        )
+    if row.player.sees:
+        notes.append("Not ranked, for seeing more than the history.")
+    if not row.player.is_repeatable:
+        notes.append(_not_repeatable([row.player.label]))
+    return notes
 
 
 def overall_notes(overall: Overall) -> list[str]:
@@ -116,10 +137,14 @@ def _players(standings: Standings) -> Iterator[str]:
             both = ", on both sides of a match" * (standings.figure.key == "duality_gap")
             yield f"Not ranked, as the {standings.figure.name} needs a measured policy table{both}: {listing(blank)}."
     if unrepeatable := [player.label for player in counted.players if not player.is_repeatable]:
-        yield (
-            f"Not repeatable, as a match played twice from the same seed differed: {listing(unrepeatable)}. "
-            "Take random numbers from seat.rng, and do not let the clock decide."
-        )
+        yield _not_repeatable(unrepeatable)
+
+
+def _not_repeatable(labels: list[str]) -> str:
+    return (
+        f"Not repeatable, as a match played twice from the same seed differed: {listing(labels)}. "
+        "Take random numbers from seat.rng, and do not let the clock decide."
+    )
 
 
 def _missing(counted: CountedMatches) -> Iterator[str]:
@@ -135,11 +160,11 @@ def _missing(counted: CountedMatches) -> Iterator[str]:
     )
 
 
-def _forecasts(standings: Standings) -> Iterator[str]:
+def _forecasts(standings: Standings, rows: Sequence[Standing]) -> Iterator[str]:
     """Agents whose forecasts fell short for one cause share a note."""
     known = standings.counted.forecast_notes
     causes: dict[str, list[str]] = {}
-    for row in standings.rows:
+    for row in rows:
         if row.worst.understated:
             worst_first = sorted(row.matchups, key=lambda one: one != row.worst.matchup)
             note = next(known[one.pairing, one.seat] for one in worst_first if (one.pairing, one.seat) in known)
@@ -208,13 +233,24 @@ class Incident(NamedTuple):
     summary: str
     cause: str
     replay: str
+    first: Fault
 
 
-def incidents(scores: ScoreTable, snapshot: Snapshot) -> list[Incident]:
-    groups: dict[tuple[int, int | None, str], list[Fault]] = {}
+def incidents(scores: ScoreTable, snapshot: Snapshot, player: int | None = None) -> list[Incident]:
+    """All of them; or those of one player, which are then also told apart by their causes."""
+    groups: dict[tuple[int, int | None, str, str], list[Fault]] = {}
     for fault in scores.faults:
-        groups.setdefault((fault.scheduled.game, fault.scheduled.seated(fault.seat), fault.status), []).append(fault)
+        blamed = fault.scheduled.seated(fault.seat)
+        if player is None or player == blamed:
+            cause = "" if player is None else fault.cause
+            groups.setdefault((fault.scheduled.game, blamed, fault.status, cause), []).append(fault)
     return [incident(scores.manifest, faults, snapshot) for faults in groups.values()]
+
+
+def traceback_of(snapshot: Snapshot, fault: Fault) -> str:
+    """What the store holds of a fault, after its cause."""
+    records = list(snapshot.records([fault.scheduled]))
+    return records[0][1].detail.strip().partition("\n")[2] if records else ""
 
 
 def incident(manifest: Manifest, faults: list[Fault], snapshot: Snapshot) -> Incident:
@@ -228,7 +264,7 @@ def incident(manifest: Manifest, faults: list[Fault], snapshot: Snapshot) -> Inc
     summary = f"{who}: {fault.status} after {count(fault.steps, 'step')} of {game}"
     if len(faults) > 1:
         summary += f" (and in {count(len(faults) - 1, 'other match')})"
-    return Incident(summary, fault.cause, command(replay_arguments(snapshot, fault.scheduled, 1)))
+    return Incident(summary, fault.cause, command(replay_arguments(snapshot, fault.scheduled, 1)), fault)
 
 
 def replay_arguments(snapshot: Snapshot, scheduled: ScheduledMatch, seat: int, *options: str) -> list[str]:

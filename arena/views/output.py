@@ -1,6 +1,7 @@
 """Writes the files that a user asks for: whole or not at all, and never over another by surprise."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,13 @@ from typing import BinaryIO
 from arena.errors import InputError
 from arena.store.database import FILE, LOCK, LOGS
 from arena.text import drafting
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+
+
+def inert(text: str) -> str:
+    """For a CSV file: text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def check_free(path: Path, *, force: bool) -> None:

@@ -155,7 +155,7 @@ def draw_root_guide(ax: Axes, bands: Sequence[Band]) -> Key:
     ends = [band.mean[np.isfinite(band.mean)][-1] for band in bands]
     span = np.array([ax.get_xlim()[0] * 1.2, bands[0].x[-1]])
     guide = 1.8 * np.median(ends) * np.sqrt(span / span[-1])
-    label = (Maths(r"$\sqrt{T}$") if rcParams["text.usetex"] or rcParams["text.parse_math"] else "√T",)
+    label = (Maths(r"$\sqrt{T}$") if rcParams["text.usetex"] else "√T",)
     (line,) = ax.plot(
         span, guide, color=rcParams["text.color"], linewidth=0.8, linestyle=":", marker="", label=text(label)
     )

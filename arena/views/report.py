@@ -1,7 +1,6 @@
 """`arena report`: one web page with its figures, put in place of an earlier report and of nothing else."""
 
 import base64
-import io
 import os
 import re
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import jinja2
@@ -19,23 +19,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from arena.errors import InputError
+from arena.errors import InputError, suggest
 from arena.ranking.figures import DUALITY_GAP, FIGURES
-from arena.ranking.scores import Regret
+from arena.ranking.scores import Regret, ScoreTable
 from arena.ranking.standings import Overall, Standing, Standings
 from arena.ranking.stopping import read_scores
 from arena.store.database import Snapshot
-from arena.store.manifest import RankingFigure
+from arena.store.manifest import Manifest, RankingFigure
 from arena.text import printable
 from arena.views import charts, columns, grid, notes, plots, wording
 from arena.views.output import check_free, replacing
+from arena.views.saving import ChartSaver
 
 PAGE = "index.html"
 WIDTH = 6.75  # inches: the text of a two-column paper
 
 _LISTED = re.compile(rb'<meta name="arena-report" content="([^"]*)">')
 _FIGURE = re.compile(r"figures/[a-z0-9-]+\.(?:svg|pdf)")
-_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _MOST_ROWS, _MOST_PANELS, _MOST_OPPONENTS = 40, 24, 12
 _INK, _GREY = "#1f2933", "#7b8794"
 _CYCLE = cycler(  # Okabe and Ito's colours, each doubled by a marker and a dash pattern
@@ -48,7 +48,7 @@ _STYLE: dict[Any, Any] = {
     **dict.fromkeys(["font.size", "axes.titlesize", "legend.fontsize", "legend.title_fontsize", "figure.labelsize"], 8),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 7.5),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon", "axes.formatter.useoffset"], False),
-    **dict.fromkeys(["axes.grid", "axes.axisbelow", "axes.formatter.use_mathtext"], True),
+    **dict.fromkeys(["axes.grid", "axes.axisbelow"], True),
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], _INK),
     **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], _GREY),
     "axes.formatter.limits": (-4, 6),
@@ -79,28 +79,36 @@ def report(
     rank_by: RankingFigure | None = None,
     games: str | Sequence[str] = (),
     run: int | None = None,
+    agent: str | None = None,
     force: bool = False,
 ) -> Path:
     """Write a tournament's web page, with its figures as PDF and SVG, and return the page's path.
 
-    out    The folder to write. By default `folder/report`.
+    out    The folder to write. By default `folder/report`, or `folder/report-<agent>`.
     width  Of the figures, in inches. Their text is 8 points at any width.
+    agent  Only this agent's results, faults and output. Nothing of another's code or settings is shown.
     force  Also replace files that no earlier report wrote.
 
     `regret`, `rank_by`, `games` and `run` are as in `arena.load`.
     """
-    out = Path(folder, "report") if out is None else Path(out)
+    snapshot = Snapshot(Path(folder), run)
+    only = None if agent is None else _find_agent(snapshot.manifest, agent)
+    out = Path(folder, _default_name(snapshot.manifest, only)) if out is None else Path(out)
     if not 2 <= width <= 20:
         raise InputError(f"width: {width} is not between 2 and 20 inches. One column of a paper is about 3.3")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file. A report is a folder, with a page and its figures; name one with --out")
     earlier = _earlier_report(out)
     check_free(out / PAGE, force=force or PAGE in earlier)
-    with warnings.catch_warnings(record=True) as caught, matplotlib.style.context(["default", _STYLE]):
+    chosen = snapshot.manifest.find_games([games] if isinstance(games, str) else games)
+    scores = read_scores(snapshot, regret, rank_by)
+    with (
+        warnings.catch_warnings(record=True) as caught,
+        matplotlib.style.context(["default", _STYLE]),
+        TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+    ):
         warnings.filterwarnings("always", "Glyph .* missing")
-        files = _build(
-            Snapshot(Path(folder), run), regret, rank_by, [games] if isinstance(games, str) else games, width
-        )
+        files = _build(snapshot, scores, chosen, only, width, ChartSaver(Path(scratch)))
     glyphs = "The figures' font lacks some characters of the labels, which show there as boxes."
     for message in dict.fromkeys(glyphs if "Glyph" in str(found.message) else str(found.message) for found in caught):
         print(message, file=sys.stderr)
@@ -114,6 +122,21 @@ def report(
         with suppress(OSError):
             (out / name).unlink()
     return out / PAGE
+
+
+def _find_agent(manifest: Manifest, label: str) -> int:
+    agents = {player.label: index for index, player in enumerate(manifest.players) if player.scored}
+    if label not in agents:
+        raise InputError(f'agent: this tournament has no agent "{label}". {suggest(str(label), agents)}')
+    return agents[label]
+
+
+def _default_name(manifest: Manifest, agent: int | None) -> str:
+    """No two entrants share one."""
+    if agent is None:
+        return "report"
+    slugs = [_slug(player.label) for player in manifest.players]
+    return f"report-{slugs[agent]}" + f"_{agent + 1}" * (slugs.count(slugs[agent]) > 1)
 
 
 def _earlier_report(out: Path) -> set[str]:
@@ -133,61 +156,70 @@ class CaptionedFigure(NamedTuple):
 
 
 def _build(
-    snapshot: Snapshot, regret: Regret, rank_by: RankingFigure | None, labels: Sequence[str], width: float
+    snapshot: Snapshot, scores: ScoreTable, chosen: list[int], only: int | None, width: float, saver: ChartSaver
 ) -> dict[str, bytes]:
-    """The figures and the page, by their paths within the report."""
+    """The figures and the page, by their paths within the report. `only` is the one agent to show."""
     files: dict[str, bytes] = {}
 
     def saved(stem: str, drawn: CaptionedFigure) -> dict[str, str]:
         path = f"figures/{stem}-{_slug(drawn.name)}"
         while f"{path}.svg" in files:
             path += "-2"
-        for kind, metadata in _UNDATED.items():
-            drawn.figure.savefig(buffer := io.BytesIO(), format=kind, metadata=metadata)
-            drawn.figure.set_layout_engine("none")  # the layout is slow, and once is enough
-            files[f"{path}.{kind}"] = buffer.getvalue()
-        return drawn._asdict() | {"path": path, "image": base64.b64encode(files[f"{path}.svg"]).decode()}
-
-    chosen = snapshot.manifest.find_games(labels)
-    scores = read_scores(snapshot, regret, rank_by)
-    games = [Standings(scores.games[index]) for index in chosen]
-    sections = [
-        {
-            "label": game.game.label,
-            "facts": wording.facts(game.counted),
-            "keys": columns.keys(game.rows),
-            "main": grid.filled(columns.main(game, game.rows)),
-            "further": grid.filled(
-                [*columns.details(game, game.rows), columns.cpu(game, game.rows), *columns.metrics(game, game.rows)]
-            ),
-            "notes": notes.game_notes(game),
-            "figures": [
-                saved(f"{index + 1}-{_slug(game.game.label)}", one) for one in game_figures(snapshot, game, width)
-            ],
+        for suffix, content in saver.save(drawn.figure).items():
+            files[f"{path}.{suffix}"] = content
+        return {
+            "title": drawn.title,
+            "caption": drawn.caption,
+            "path": path,
+            "image": base64.b64encode(files[f"{path}.svg"]).decode(),
         }
-        for index, game in zip(chosen, games, strict=True)
-    ]
+
+    def section(index: int, game: Standings) -> dict[str, Any]:
+        rows = [row for row in game.rows if only in (None, row.agent)]
+        own = None if only is None else rows[0]
+        further = [*columns.details(game, rows), columns.cpu(game, rows), *columns.metrics(game, rows)]
+        stem = f"{index + 1}-{_slug(game.game.label)}"
+        return {
+            "label": game.game.label,
+            "facts": [*wording.facts(game.counted), *[wording.count(len(game.ranked), "ranked agent")] * bool(own)],
+            "keys": columns.keys(rows),
+            "main": grid.filled(columns.main(game, rows)),
+            "further": grid.filled(further),
+            "rivals": columns.by_rival(game.counted, own)[1] if own and own.matchups else None,
+            "notes": notes.agent_notes(game, own) if own else notes.game_notes(game),
+            "figures": [saved(stem, one) for one in game_figures(snapshot, game, width, own)],
+        }
+
+    manifest = scores.manifest
+    games = [Standings(scores.games[index]) for index in chosen]
+    sections = list(map(section, chosen, games))
     overall = Overall(games) if len(games) > 1 else None
+    rows = [row for row in overall.rows if only in (None, row.agent)] if overall else []
+    agents = [one.label for index, one in enumerate(manifest.players) if one.scored and only in (None, index)]
+    incidents = notes.incidents(scores, snapshot, only)
     page = _template().render(
-        manifest=scores.manifest,
+        manifest=manifest,
+        agent=None if only is None else agents[0],
         ranked_by=games[0].figure.name,
         extent=wording.extent(scores),
         key=notes.key(games, details=True),
-        overall=overall and columns.keys(overall.rows) + grid.filled(columns.overall(overall, overall.rows)),
-        overall_notes=overall and notes.overall_notes(overall),
-        scaling=[saved("scaling", one) for one in scaling_figures(games, width)],
+        overall=overall and columns.keys(rows) + grid.filled(columns.overall(overall, rows)),
+        overall_notes=overall and only is None and notes.overall_notes(overall),
+        scaling=[saved("scaling", one) for one in scaling_figures(games, agents, width)],
         sections=sections,
-        incidents=notes.incidents(scores, snapshot),
+        incidents=[
+            (one, "" if only is None else notes.traceback_of(snapshot, one.first).expandtabs()) for one in incidents
+        ],
+        output=[] if only is None else _output_of(snapshot.folder, agents[0]),
         files=list(files),
         width=width,
     )
     return files | {PAGE: page.encode(errors="backslashreplace")}
 
 
-def scaling_figures(games: Sequence[Standings], width: float) -> Iterator[CaptionedFigure]:
+def scaling_figures(games: Sequence[Standings], agents: Sequence[str], width: float) -> Iterator[CaptionedFigure]:
     """One for each swept number of a game or an agent."""
     manifest = games[0].counted.manifest
-    agents = [player.label for player in manifest.players if player.scored]
     for column, (kind, parameter) in manifest.swept_columns.items():
         if kind != "opponent" and (series := charts.scaling_series(games, agents, column)):
             figure, (ax,) = _panels(width)
@@ -201,15 +233,18 @@ def scaling_figures(games: Sequence[Standings], width: float) -> Iterator[Captio
             yield CaptionedFigure(parameter if kind == "game" else column, f"Scaling with {parameter}", caption, figure)
 
 
-def game_figures(snapshot: Snapshot, standings: Standings, width: float) -> Iterator[CaptionedFigure]:
-    """Every figure of one game that has something to show."""
+def game_figures(
+    snapshot: Snapshot, standings: Standings, width: float, only: Standing | None = None
+) -> Iterator[CaptionedFigure]:
+    """Every figure of one game that has something to show, for all agents or only one."""
     counted, manifest = standings.counted, snapshot.manifest
-    playing = [row for row in standings.rows if row.matchups]
+    everyone = [only] if only else standings.rows
+    playing = [row for row in everyone if row.matchups]
     regret, repeated = f"Mean {counted.scores.regret} regret", len(counted.repetitions) > 1
     bands = " Bands are pointwise 95% intervals." * repeated + _cut(_MOST_PANELS, len(playing))
     # An agent keeps its colour from game to game, where there are enough of them.
-    few = len(standings.rows) <= len(_CYCLE)
-    rows = sorted(standings.rows, key=lambda row: row.agent) if few else playing[:_MOST_PANELS]
+    few = len(everyone) <= len(_CYCLE)
+    rows = sorted(everyone, key=lambda row: row.agent) if few else playing[:_MOST_PANELS]
 
     if any(row.criterion.sample for row in playing):
         figure, (ax,) = _panels(width)
@@ -311,6 +346,10 @@ def _name_panel(ax: Axes, title: plots.Label, names: tuple[str, str]) -> None:
 
 def _cut(most: int, count: int, what: str = "agents") -> str:
     return f" The first {most} of {count:,} {what} are shown." if count > most else ""
+
+
+def _output_of(folder: object, label: str) -> list[tuple[str, str]]:
+    return []
 
 
 def _slug(text: str) -> str:

@@ -2,8 +2,8 @@
 
 import shutil
 import subprocess
-import sys
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,11 +12,12 @@ import pytest
 import arena
 from arena.ranking.standings import Standings
 from arena.ranking.stopping import read_scores
-from arena.record import Record
+from arena.record import LOST, Record
 from arena.store.database import Snapshot
 from arena.text import printable
 from arena.views.report import game_figures, report
 from arena.views.wording import number
+from commands import arena_here
 from stores import HOSTILE, by_weakness, game, manifest, opponent, record, write
 
 
@@ -41,7 +42,7 @@ def reported(tmp_path_factory):
     fault = Record("error", 1, "<img src=x>", 3)
     folder = tmp_path_factory.mktemp("run")
     write(folder, plan, lambda one, two, at, rng: fault if one == "-1 | *a*" else usual(one, two, at, rng))
-    done = subprocess.run([sys.executable, "-m", "arena", "report", folder], capture_output=True, text=True)
+    done = arena_here("report", folder)
     assert (done.returncode, done.stdout.strip(), done.stderr) == (0, str(folder / "report" / "index.html"), "")
     return folder
 
@@ -116,3 +117,30 @@ def test_a_report_replaces_an_earlier_one_and_nothing_else(reported, tmp_path):
     assert (out / "index.html").read_text() == "my own page"
     with pytest.raises(arena.InputError, match="is a file"):
         report(empty, out / "index.html", force=True)
+
+
+def test_an_entrants_report_has_its_own_results_and_faults_and_nothing_of_the_others(tmp_path):
+    plan = manifest(["ann", "Ann!", "bob", opponent("x")], games=[game(), game("other")], repetitions=2, checkpoints=1)
+    faults = {
+        "ann": Record("error", 1, "KeyError: <mine>\n  File ann.py, line 3", 3),
+        "bob": Record("error", 1, "KeyError: secret\n  File secret.py, line 3", 3),
+    }
+    lost = {"forecasts": (LOST, ""), "forecast_notes": ("Its stand-in raised secret.", "")}
+
+    def outcome(first, second, scheduled, rng):
+        if scheduled.game == 1:
+            return faults.get(first, 1.0)
+        return record(
+            plan, {"ann": 123, "bob": 456}.get(first, 0), own=(np.nan, np.nan), **lost if first == "bob" else {}
+        )
+
+    write(tmp_path, plan, outcome)
+    path = Path(arena_here("report", tmp_path, "--agent", "ann").stdout.strip())
+    assert path == tmp_path / "report-ann_1" / "index.html"
+    text = " ".join(Page(path).texts)
+    assert all(words in text for words in ("ann in study", "123", "KeyError: <mine>", "File ann.py, line 3"))
+    assert "secret" not in text
+    assert "≥456" not in text
+    assert plan.spec.strip() not in text
+    with pytest.raises(arena.InputError, match='Did you mean "bob"'):
+        report(tmp_path, agent="bop")

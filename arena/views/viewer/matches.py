@@ -12,11 +12,13 @@ from arena.ranking.scores import Fault
 from arena.store.manifest import ScheduledMatch
 from arena.text import printable
 from arena.views import grid, notes
+from arena.views.explanation import explanation_view
 from arena.views.terminal import colour, name, plain
 from arena.views.viewer.page import Listing, Page, TablePage, TextPage
 from arena.views.viewer.reading import Reading
 
-_MOST_LINES = 2000  # of one match's output
+_MOST_STATES = 10
+_MOST_LINES = 2000  # of one player's output
 
 
 class ExplanationPage(TextPage):
@@ -51,14 +53,10 @@ class ExplanationPage(TextPage):
         )
         try:
             outcome = json.loads(printed.splitlines()[-1])  # the agents may have printed before it
-            explanation = _explained(outcome)
+            explanation = explanation_view(outcome, most=_MOST_STATES)
         except (IndexError, ValueError, KeyError, TypeError):
             return Group(Text("This match could not be played again.", "bold"), remarks)
         return Group(*[remarks, Text()] * bool(process.returncode), explanation, Text(), commands)
-
-
-def _explained(outcome: dict[str, object]) -> RenderableType:
-    return Text(json.dumps(outcome["states"]))
 
 
 class FaultsPage(TablePage):
@@ -100,9 +98,8 @@ class FaultPage(TextPage):
         self._fault = fault
 
     async def text(self, reading: Reading) -> RenderableType:
-        records = await asyncio.to_thread(lambda: list(reading.snapshot.records([self._fault.scheduled])))
-        summary, cause, replay = notes.incident(reading.manifest, [self._fault], reading.snapshot)
-        traceback = records[0][1].detail.strip().partition("\n")[2] if records else ""
+        traceback = await asyncio.to_thread(notes.traceback_of, reading.snapshot, self._fault)
+        summary, cause, replay, _ = notes.incident(reading.manifest, [self._fault], reading.snapshot)
         return Group(plain(summary, "bold"), plain(cause, "red"), _lines(traceback), Text(), plain(replay, "dim"))
 
 

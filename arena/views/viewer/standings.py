@@ -11,9 +11,8 @@ from rich.text import Text
 from arena.arrays import Floats
 from arena.ranking.counted import CountedMatches, Matchup
 from arena.ranking.figures import DUALITY_GAP, FIGURES, FigureInfo, metric_figure
-from arena.ranking.scores import REGRET_CURVE, MatchStatus
+from arena.ranking.scores import MatchStatus
 from arena.ranking.standings import OverallStanding, Standing
-from arena.ranking.statistics import Estimate
 from arena.record import OK, UNCERTIFIED
 from arena.store.manifest import Manifest, ScheduledMatch
 from arena.views import columns, grid, notes, wording
@@ -140,9 +139,6 @@ class AgentPage(TablePage):
         """Matchups whose matches do not count are listed too, without figures."""
         counted = game.standings.counted
         row = game.by_agent[self._agent]
-        regrets = dict(zip(row.matchups, row.worst.sample.estimates() if row.worst.sample else (), strict=True))
-        rewards = counted.each(row.matchups, "average_reward").mean.tolist() if row.matchups else []
-        earned = dict(zip(row.matchups, rewards, strict=True))
         scheduled = [
             Matchup(pairing.second if seat == 1 else pairing.first, seat, index)
             for index, pairing in enumerate(counted.scores.pairings)
@@ -150,22 +146,14 @@ class AgentPage(TablePage):
             for seat in (1, 2)
             if pairing[seat - 1] == self._agent and pairing.scored[seat - 1]
         ]
-        matchups = sorted(row.matchups, key=lambda one: -regrets[one].value)
-        matchups += [one for one in scheduled if one not in regrets]
+        counts = set(row.matchups)
+        matchups, shown = columns.by_rival(counted, row, [one for one in scheduled if one not in counts])
         status = counted.scores.status[:, [one.pairing for one in matchups]]
         played = np.count_nonzero(status, axis=0).tolist()
         faults = (status == MatchStatus.FAULT).sum(axis=0).tolist()
-        estimates = [regrets.get(one, Estimate()) for one in matchups]
-        regret = FIGURES[REGRET_CURVE[counted.scores.regret]]
-        reward = FIGURES["average_reward"]
-        unit = reward.shown_unit(counted.round_length) if len(self._games) == 1 else ""
-        reward = reward._replace(header=f"{reward.header} {unit}".strip())
         return matchups, [
-            grid.Column("Rival", [name(counted.players[one.rival], colour(one.rival)) for one in matchups], label=True),
-            _counts("Seat", [one.seat for one in matchups], grid.ESSENTIAL),
-            columns.bounded(counted, regret, estimates, grid.ESSENTIAL, list(map(counted.understates, matchups))),
-            columns.single(counted, reward, [earned.get(one, nan) for one in matchups], 5),
-            _counts("Matches", played, 4),
+            *shown,
+            columns.counts("Matches", played, 4),
             grid.Column("Faults", [Text(f"{n:,}" if n else "", "red") for n in faults], 8, order=[-n for n in faults]),
         ]
 
@@ -234,12 +222,11 @@ class RepetitionsPage(TablePage):
             values = np.where(status == MatchStatus.OK, scores.finals(curve)[:, pairing, seat - 1], nan)[played]
             return columns.single(counted, figure, values.tolist(), keep)
 
-        empirical = FIGURES["regret"]._replace(header=FIGURES["regret"].title)
         shown = [
-            _counts("Repetition", played.tolist(), grid.ESSENTIAL),
+            columns.counts("Repetition", played.tolist(), grid.ESSENTIAL),
             grid.Column("Status", states, 8, label=True),
             column(FIGURES["denoised_regret"], "denoised_regret", grid.ESSENTIAL),
-            column(empirical, "regret", 7),
+            column(columns.for_one_rival(FIGURES["regret"]), "regret", 7),
             *(column(FIGURES[key], key, 5) for key in ("average_reward", "exploitability")),
             *(column(metric_figure(metric), curve, 4) for metric, curve in reading.manifest.metric_curves.items()),
             column(FIGURES["cpu_seconds"], "cpu_seconds", 3),
@@ -292,15 +279,12 @@ def _chart(counted: CountedMatches, curve: str | None, curves: list[tuple[Text, 
     return TextChart([(label, scale * trace) for label, trace in curves], steps, quantity, length, rounding, False)
 
 
-def _counts(header: str, numbers: list[int], keep: int) -> grid.Column:
-    return grid.Column(header, [Text(str(number)) for number in numbers], keep, order=numbers)
-
-
 def _stacked(parts: Sequence[grid.Column]) -> grid.Column:
     """The rows of several games' columns of one kind."""
     first = parts[0]
     return replace(
         first,
+        header=first.header if all(part.header == first.header for part in parts) else "Earned per step or round",
         cells=[cell for part in parts for cell in part.cells],
         under=first.under and _stacked([part.under for part in parts if part.under]),
         order=None if first.order is None else [value for part in parts for value in part.order or ()],
