@@ -6,6 +6,7 @@ import string
 from pathlib import Path
 
 from fontTools import subset  # type: ignore[import-untyped]
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
@@ -13,7 +14,7 @@ from matplotlib.ticker import LogFormatterSciNotation, NullLocator
 
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_USUAL = frozenset(string.printable + "−±×√⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_USUAL = frozenset(string.printable + "\N{NO-BREAK SPACE}−±×√⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class ChartSaver:
@@ -25,7 +26,9 @@ class ChartSaver:
 
     def save(self, figure: Figure) -> dict[str, bytes]:
         """The files' contents, by suffix."""
-        _use_plain_powers(figure)
+        for ax in figure.axes:
+            _simplify(ax.xaxis)
+            _simplify(ax.yaxis)
         if engine := figure.get_layout_engine():
             engine.execute(figure)
         figure.set_layout_engine(None)  # with one, a figure is laid out and drawn again each time that it is saved
@@ -39,9 +42,10 @@ class ChartSaver:
     def _font(self, characters: frozenset[str]) -> Path:
         """A copy of the font with only these. Cutting the whole font down for each PDF took half of a report's time."""
         if characters not in self._fonts:
-            options = subset.Options(glyph_names=True, legacy_kern=True, notdef_outline=True, name_IDs=["*"])
+            options = subset.Options(glyph_names=True, legacy_kern=True, notdef_outline=True)
             options.drop_tables += ["FFTM", "MATH"]
-            options.layout_features = ["kern"] if characters == _USUAL else options.layout_features
+            if characters <= _USUAL:  # these need no shaping, and the table "kern" has their kerning
+                options.drop_tables += ["GDEF", "GPOS", "GSUB"]
             cutter = subset.Subsetter(options)
             cutter.populate(text="".join(characters))
             self._fonts[characters] = self._scratch / f"font-{len(self._fonts)}.ttf"
@@ -66,12 +70,15 @@ class _PlainPowers(LogFormatterSciNotation):
         return raised.replace(r"\times", "×").replace("-", "−")
 
 
-def _use_plain_powers(figure: Figure) -> None:
-    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) if axis.get_scale() == "log"):
-        if type(axis.get_major_formatter()) is LogFormatterSciNotation:
-            axis.set_major_formatter(_PlainPowers())
-        if type(axis.get_minor_formatter()) is LogFormatterSciNotation:
-            axis.set_minor_formatter(_PlainPowers(labelOnlyBase=False))
-        low, high = sorted(axis.get_view_interval())
-        if high >= 100 * low:  # two labels are enough to read it by, and each tick is slow to draw
-            axis.set_minor_locator(NullLocator())
+def _simplify(axis: Axis) -> None:
+    if not axis.get_label_text():
+        axis.set_label_coords(0, 0)  # or it would be placed anew, from every tick's size, at each pass
+    if axis.get_scale() != "log":
+        return
+    if type(axis.get_major_formatter()) is LogFormatterSciNotation:
+        axis.set_major_formatter(_PlainPowers())
+    if type(axis.get_minor_formatter()) is LogFormatterSciNotation:
+        axis.set_minor_formatter(_PlainPowers(labelOnlyBase=False))
+    low, high = sorted(axis.get_view_interval())
+    if high >= 100 * low:  # two labels are enough to read it by, and each tick is slow to draw
+        axis.set_minor_locator(NullLocator())
