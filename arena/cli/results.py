@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from arena.cli.common import Commands, say
+from arena.cli.common import Commands, Workers, say
 from arena.errors import InputError
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a finished or running tournament.")]
@@ -135,14 +135,25 @@ def report(
     agent: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Only this agent's results, faults and output.")
     ] = None,
+    workers: Workers = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that no earlier report wrote.")] = False,
 ) -> None:
     """Write a web page, with its figures as PDF and SVG."""
     from arena.text import printable
     from arena.views.report import report as write
+    from arena.workers.local import usable_cores
 
     page = write(
-        folder, out, width=width, regret=regret, rank_by=rank_by, games=game or (), run=run, agent=agent, force=force
+        folder,
+        out,
+        width=width,
+        regret=regret,
+        rank_by=rank_by,
+        games=game or (),
+        run=run,
+        agent=agent,
+        workers=workers or usable_cores(),
+        force=force,
     )
     typer.echo(printable(str(page)))
 

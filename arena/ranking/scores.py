@@ -123,7 +123,7 @@ class GameScores:
             self.faults[slot] = Fault(scheduled, record.status, record.at_fault, record.steps, record.cause[:500])
 
     def frozen(self) -> Self:
-        """A copy that later matches leave as it is, for another thread to read."""
+        """A copy that later matches leave as it is, for another thread or process to read."""
         frozen = copy(self)
         for name, part in vars(self).items():
             if isinstance(part, np.ndarray):

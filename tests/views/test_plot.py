@@ -11,7 +11,7 @@ import arena
 from arena.ranking.standings import Standings
 from arena.ranking.stopping import read_scores
 from arena.store.database import Snapshot
-from arena.views.report import game_figures
+from arena.views.report_figures import game_figures
 from stores import game, manifest, opponent, player, record, write
 
 LONG = "shadow(copies=32, learner=psrl-zsg(concentration=0.25, patience=$3$))"

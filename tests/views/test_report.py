@@ -15,7 +15,8 @@ from arena.ranking.stopping import read_scores
 from arena.record import LOST, Record
 from arena.store.database import Snapshot
 from arena.text import printable
-from arena.views.report import game_figures, report
+from arena.views.report import report
+from arena.views.report_figures import game_figures
 from arena.views.wording import number
 from commands import arena_here
 from stores import HOSTILE, by_weakness, game, manifest, opponent, record, write
@@ -144,3 +145,13 @@ def test_an_entrants_report_has_its_own_results_and_faults_and_nothing_of_the_ot
     assert plan.spec.strip() not in text
     with pytest.raises(arena.InputError, match='Did you mean "bob"'):
         report(tmp_path, agent="bop")
+
+
+def test_several_processes_write_the_same_report_as_one(tmp_path):
+    games = [game(f"game {index}", "first") for index in range(7)]
+    plan = manifest(["a", opponent("x")], games=games, repetitions=1, checkpoints=1)
+    write(tmp_path, plan, lambda a, b, at, rng: record(plan, at.game, own=(np.nan,) * 2) if at.game in (1, 4) else None)
+    one, two = (report(tmp_path, tmp_path / str(workers), workers=workers).parent for workers in (1, 2))
+    names = [path.relative_to(one) for path in one.rglob("*.*")]
+    assert {name.name[:8] for name in names} == {"index.ht", "2-game-1", "5-game-4"}
+    assert all((one / name).read_bytes() == (two / name).read_bytes() for name in names)

@@ -6,10 +6,7 @@ import re
 from functools import wraps
 
 import numpy as np
-import pandas as pd
 import pytest
-from rich.cells import cell_len
-from textual.geometry import Region
 
 import arena
 from arena.ranking.standings import Standings
@@ -21,8 +18,7 @@ from arena.views.leaderboard import Options
 from arena.views.viewer.app import Viewer
 from arena.views.wording import number
 from commands import arena_here
-from commands import write as write_file
-from stores import HOSTILE, by_weakness, game, manifest, opponent, record, results, write
+from stores import HOSTILE, by_weakness, game, manifest, opponent, results, write
 
 WEAKNESS = {"alpha": 10, "gamma": 200, "beta": 400, "spy": -40}
 
@@ -102,7 +98,8 @@ async def test_games_order_filter_chart_and_help(study):
         assert order(await after(pilot, "s", wanted="1 +alpha")) == "abg"
         assert order(await after(pilot, "r", wanted="1 +alpha")) == "gba"
         await after(pilot, "c", wanted="└ exploitability per step")
-        assert order(text := await after(pilot, "right", wanted="└ exploitability per round")) == "gba"
+        text = await after(pilot, "right", wanted="└ exploitability per round")
+        assert order(text) == "gba"
         assert re.search(r"^ +17\.9 ┤", text, re.M)  # 0.4 a step at the horizon, and √20 times that at the start
         await after(pilot, "c", "l", wanted="└ entropy(?!, log)" if ", log" in text else "└ entropy, log")
         await after(pilot, "right", "c", wanted="worst regret ÷ reward range")
@@ -164,27 +161,6 @@ async def test_a_fault_is_reached_from_the_list_and_from_its_agent(tmp_path):
         assert "beta, in seat 2 against gamma: error after 41 steps" in text
         await after(pilot, "escape", "escape", "end", "enter", wanted=r"gamma +2 +2 +1$")
         await after(pilot, "end", "enter", "end", "enter", wanted="File beta.py, line 7")
-
-
-PLANTED = '''
-import arena
-
-
-def corridor():
-    """Matching pennies in each of three rooms in turn."""
-
-    def rules(room, action, reply):
-        return [(1.0, ("hall", "attic", "cellar")[(("hall", "attic", "cellar").index(room) + 1) % 3], float(action == reply))]
-
-    return RULES
-
-
-class Slips(arena.PolicyAgent):
-    def __init__(self, seat):
-        super().__init__(seat)
-        print("ready [/now]")
-        self.policy = [[1, 0] if label == "attic" else [0.5, 0.5] for label in seat.state_labels]
-'''
 
 
 def test_a_follower_ends_with_the_scores_of_a_fresh_reading(tmp_path):
