@@ -105,16 +105,22 @@ def main(standings: Standings, rows: Sequence[Standing]) -> list[Column]:
     deciding = [row.criterion for row in rows]
     estimates = [score.estimate for score in deciding]
     columns = [bounded(counted, standings.figure, estimates, ESSENTIAL, [score.understated for score in deciding])]
-    for row, cell in zip(rows, columns[0].cells, strict=True):
-        if row.faults:
-            cell.append(wording.count(row.faults, "fault"))
-            cell.style = "red"
+    columns[0] = _deciding(columns[0], rows)
     if key in cases:
         columns.append(_against(cases.pop(key)))
     for other, worst in cases.items():
         estimates = [case.estimate for case in worst]
         columns.append(bounded(counted, FIGURES[other], estimates, 5, [case.understated for case in worst]))
     return [*columns, _earned(counted, rows, 1), _earned(counted, rows, 2)]
+
+
+def _deciding(column: Column, rows: Sequence[Standing | OverallStanding]) -> Column:
+    """The column that decides the rank says which way, and counts the faults of an agent that has no figure."""
+    cells = [
+        Text(wording.count(row.faults, "fault"), "red") if row.faults and not cell else cell
+        for row, cell in zip(rows, column.cells, strict=True)
+    ]
+    return replace(column, cells=cells, remark="lower is better")
 
 
 def _against(cases: list[WorstCase]) -> Column:
@@ -203,7 +209,7 @@ def overall(table: Overall, rows: Sequence[OverallStanding]) -> list[Column]:
     deciding = partial(wording.number, zero=table.resolution)
     form = partial(wording.number, zero=table.regret_resolution)
     marks = [row.criterion_understated for row in rows]
-    columns = [_bounded(table.figure, [row.criterion for row in rows], deciding, ESSENTIAL, marks)]
+    columns = [_deciding(_bounded(table.figure, [row.criterion for row in rows], deciding, ESSENTIAL, marks), rows)]
     if table.manifest.pairing_rule == "self-play":
         return columns
     if table.figure.key != "worst_regret":

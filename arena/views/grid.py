@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import accumulate, chain, takewhile
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Group, JustifyMethod
@@ -27,6 +27,7 @@ class Column:
     under: "Column | None" = None  # goes below the cell where rows have two lines, else beside it
     group: tuple[str, str] | None = None  # of this column and its neighbours: their heading, and their footers' name
     footer: str = ""
+    remark: str = ""  # goes above the header
     order: Sequence[float] | None = None  # to sort by, the least first
 
     @property
@@ -76,11 +77,10 @@ def fits(columns: Sequence[Column], width: int, gap: int = 2) -> bool:
 
 def squeeze(columns: Sequence[Column], width: int) -> tuple[list[Column], list[int], int]:
     """Without folding any label: the columns that there is room for, their widths, and the gap between them."""
+    if not fits(columns, width, 1):  # figures and whole labels matter more than the lesser intervals
+        columns = [replace(one, under=None) if one.under and one.under.keep <= 1 else one for one in columns]
     chosen = _choose(columns, width, fold=False)
-    lean = [replace(column, under=None) if column.under and column.under.keep <= 1 else column for column in columns]
-    if len(more := _choose(lean, width, fold=False)) > len(chosen):  # a figure matters more than its interval
-        chosen = more
-    for column in sorted(chosen, key=lambda column: column.keep):  # whole labels matter more than the lesser columns
+    for column in sorted(chosen, key=lambda column: column.keep):  # and more than the lesser columns
         if column.keep <= _MINOR and not fits(chosen, width, 1):
             chosen.remove(column)
     widths, gap = _widths(chosen, width, fold=False)
@@ -135,19 +135,23 @@ def whole(columns: Sequence[Column], width: int) -> Group:
     for row in zip(*stacks, strict=True):
         table.add_row(*row)
     heading, footer = group_lines(columns, widths, gap)
-    return Group(heading, table, footer) if heading else Group(table)
+    return Group(*[heading] * bool(heading), table, *[footer] * bool(footer))
 
 
 def group_lines(columns: Sequence[Column], widths: Sequence[int], gap: int) -> tuple[Text, Text]:
-    """The lines above and below a table that has a group of columns. They are empty if it has none."""
+    """The lines above and below a table, for its remarks and its group of columns. Either may be empty."""
+    ends = [end - gap for end in accumulate(width + gap for width in widths)]
+    above = ""
+    for column, end in zip(columns, ends, strict=True):
+        above += column.remark.rjust(end - len(above)) if column.remark else ""
     if not (groups := {index: column.group for index, column in enumerate(columns) if column.group}):
-        return Text(), Text()
+        return Text(above, "dim"), Text()
     first = min(groups)
     last = max(groups)
     heading, name = groups[last]
-    end = sum(widths[: last + 1]) + gap * last
+    above += f" {heading}".rjust(ends[last] - len(above))
     footers = [name, *(columns[index].footer.rjust(widths[index]) for index in range(first, last + 1))]
-    return Text(heading.rjust(end), "dim"), Text((" " * gap).join(footers).rjust(end), "dim")
+    return Text(above, "dim"), Text((" " * gap).join(footers).rjust(ends[last]), "dim")
 
 
 def shorten_all(labels: Sequence[Text], width: int) -> list[Text]:

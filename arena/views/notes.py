@@ -1,7 +1,7 @@
 """What a reader must know before quoting a leaderboard, in plain sentences: its key, its notes and its faults."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -238,13 +238,17 @@ class Incident(NamedTuple):
 
 def incidents(scores: ScoreTable, snapshot: Snapshot, player: int | None = None) -> list[Incident]:
     """All of them; or those of one player, which are then also told apart by their causes."""
+    chosen = [fault for fault in scores.faults if player is None or player == fault.scheduled.seated(fault.seat)]
+    return [incident(scores.manifest, faults, snapshot) for faults in by_kind(chosen, by_cause=player is not None)]
+
+
+def by_kind(faults: Iterable[Fault], *, by_cause: bool) -> list[list[Fault]]:
+    """Grouped by game, player to blame and status."""
     groups: dict[tuple[int, int | None, str, str], list[Fault]] = {}
-    for fault in scores.faults:
-        blamed = fault.scheduled.seated(fault.seat)
-        if player is None or player == blamed:
-            cause = "" if player is None else fault.cause
-            groups.setdefault((fault.scheduled.game, blamed, fault.status, cause), []).append(fault)
-    return [incident(scores.manifest, faults, snapshot) for faults in groups.values()]
+    for fault in faults:
+        kind = fault.scheduled.game, fault.scheduled.seated(fault.seat), fault.status, fault.cause * by_cause
+        groups.setdefault(kind, []).append(fault)
+    return list(groups.values())
 
 
 def traceback_of(snapshot: Snapshot, fault: Fault) -> str:

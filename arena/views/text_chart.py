@@ -60,6 +60,8 @@ class TextChart(NamedTuple):
         knee = self._knee(shown) if log else 1e6 * max(high, -low)  # below it the scale is linear
         top, bottom = np.arcsinh(np.array([high, low]) / knee)
         depths = [(top - np.arcsinh(self._resampled(trace, 2 * columns) / knee)) / (top - bottom) for _, trace in shown]
+        if low < 0 < high:
+            ticks.setdefault(round(top / (top - bottom) * (4 * rows - 1)) // 4, "0")
         dots, owners = _dots(depths, rows)
         tags = dict(zip(_label_rows([depth[-1] * (rows - 0.25) for depth in depths], rows), labels, strict=True))
         lines = []

@@ -156,7 +156,7 @@ async def test_a_fault_is_reached_from_the_list_and_from_its_agent(tmp_path):
     write(tmp_path, plan, lambda a, b, at, rng: fault if (a, b, at.repetition) == ("gamma", "beta", 1) else 1.0)
     async with opened(tmp_path) as pilot:
         await after(pilot, wanted="1 faulted")
-        await after(pilot, "f", wanted=r"beta +gamma +duel +1 +error +KeyError: \[/oh\]")
+        await after(pilot, "f", wanted=r"beta +duel +1 +error +KeyError: \[/oh\]")
         text = await after(pilot, "enter", wanted=r"File beta.py, line 7\\x1b")
         assert "beta, in seat 2 against gamma: error after 41 steps" in text
         await after(pilot, "escape", "escape", "end", "enter", wanted=r"gamma +2 +2 +1$")

@@ -1,5 +1,6 @@
 """The Textual app: its keys, its stack of pages, and when it closes."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -157,11 +158,12 @@ class Viewer(App[Ending]):
     # Following the tournament
 
     def _poll(self) -> None:
-        if self.is_signalled or (self._runner and not _is_alive(self._runner)):
+        has_hung_up = not self.is_headless and not os.isatty(0)
+        if self.is_signalled or has_hung_up or (self._runner and not _is_alive(self._runner)):
             self.exit(Ending.CLOSED)
             return
-        was_running = self.reading is None or self.reading.is_running
-        report = read_progress(self._folder) if self._runner or was_running else None
+        is_live = self._runner or (self.reading and self.reading.is_running)
+        report = read_progress(self._folder) if is_live else None
         if report != self._report:
             self._report = report
             self._show_status()
@@ -181,7 +183,7 @@ class Viewer(App[Ending]):
         earlier = self.reading
         self.reading = event.found
         self._problem = ""
-        if earlier is None or earlier.snapshot.run != self.reading.snapshot.run:
+        if earlier is None or earlier.outline != self.reading.outline:
             await self._begin(self.reading)
         elif isinstance(self._pages[-1], TablePage):
             self._show_table()

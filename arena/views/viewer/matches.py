@@ -60,31 +60,27 @@ class ExplanationPage(TextPage):
 
 
 class FaultsPage(TablePage):
-    """Every match that faulted."""
+    """The faults, with a row for each player, game and cause."""
 
     name = "faults"
 
     def _list(self, reading: Reading) -> Listing:
         manifest = reading.manifest
-        faults = reading.faults
-
-        def side(fault: Fault, *, blamed: bool) -> Text:
-            first, second, _ = fault.scheduled.pairing
-            if not fault.seat:
-                return Text("neither", "dim") if blamed else plain(" v ".join(labels[one] for one in (first, second)))
-            return name(manifest.players[first if (fault.seat == 1) == blamed else second])
-
-        labels = [player.label for player in manifest.players]
-        repetitions = [fault.scheduled.repetition for fault in faults]
+        faults = [kind[0] for kind in reading.faults]
+        blamed = [fault.scheduled.seated(fault.seat) for fault in faults]
+        players = [
+            Text("neither", "dim") if one is None else name(manifest.players[one], colour(one)) for one in blamed
+        ]
+        sizes = list(map(len, reading.faults))
         shown = [
-            grid.Column("At fault", [side(fault, blamed=True) for fault in faults], label=True),
-            grid.Column("Rival", [side(fault, blamed=False) for fault in faults], 7, label=True),
+            grid.Column("At fault", players, label=True),
             grid.Column("Game", [plain(manifest.games[fault.scheduled.game].label) for fault in faults], 6, label=True),
-            grid.Column("Repetition", [Text(str(number)) for number in repetitions], 4, order=repetitions),
+            grid.Column("Matches", [Text(f"{size:,}") for size in sizes], 4, order=[-size for size in sizes]),
             grid.Column("Fault", [plain(fault.status, "red") for fault in faults], label=True),
             grid.Column("Cause", [plain(fault.cause) for fault in faults], 5, label=True),
         ]
-        return Listing(Text("Faults", "bold"), shown, faults, empty="No match has faulted.")
+        title = Text.assemble(("Faults", "bold"), ("  each row opens the first of its kind", "dim"))
+        return Listing(title, shown, faults, empty="No match has faulted.")
 
     def open(self, reading: Reading, key: Fault) -> Page:
         return FaultPage(key)

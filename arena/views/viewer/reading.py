@@ -37,13 +37,21 @@ class Reading(NamedTuple):
     snapshot: Snapshot
     games: dict[int, GameReading]  # by index in the manifest
     overall: Overall | None  # of several games
-    faults: list[Fault]
+    faults: list[list[Fault]]  # by kind
     extent: str
     is_running: bool
 
     @property
     def manifest(self) -> Manifest:
         return self.snapshot.manifest
+
+    @property
+    def outline(self) -> object:
+        """While this stays the same, so does the meaning of every open page."""
+        manifest = self.manifest
+        games = [(game.label, game.seats) for game in manifest.games]
+        players = [(player.label, player.scored) for player in manifest.players]
+        return games, players, manifest.pairing_rule, manifest.self_play, manifest.metric_curves
 
 
 class Reader(threading.Thread):
@@ -99,5 +107,7 @@ class Reader(threading.Thread):
                 self._games[index] = state, GameReading(Standings(game.frozen()), follower.options.sort)
         games = {index: self._games[index][1] for index in follower.games}
         overall = Overall([game.standings for game in games.values()]) if len(games) > 1 else None
-        faults = [fault for fault in scores.faults if fault.scheduled.game in games]
-        return Reading(follower.snapshot, games, overall, faults, wording.extent(scores), running)
+        faults = notes.by_kind((fault for fault in scores.faults if fault.scheduled.game in games), by_cause=True)
+        snapshot = follower.snapshot
+        is_in_play = running and snapshot.run == snapshot.latest_run
+        return Reading(snapshot, games, overall, faults, wording.extent(scores), is_in_play)

@@ -17,8 +17,9 @@ def heading(trail: list[str], reading: Reading | None, report: ProgressReport | 
     if report and report.ended:
         facts = Text("finished · q prints the standings", "green")
     if reading and reading.faults:
-        facts = Text.assemble(facts, (f" · {len(reading.faults):,} faulted", "bold red"))
-    left = plain(" › ".join(trail), "bold")
+        facts = Text.assemble(facts, (f" · {sum(map(len, reading.faults)):,} faulted", "bold red"))
+    trails = [plain(" › ".join(["…"] * bool(start) + trail[start:]), "bold") for start in range(len(trail))]
+    left = next((one for one in trails if one.cell_len + facts.cell_len + 2 <= width), trails[-1])
     if report and not report.ended and (room := width - left.cell_len - facts.cell_len - 4) >= 10:
         facts = Text.assemble(_bar(report.fraction, min(room, 30)), " ", facts)
     left = grid.shorten(left, max(8, width - facts.cell_len - 2))
