@@ -1,4 +1,4 @@
-"""The Python twins of the commands: `run`, `play`, `solve`, `attack` and `tune`."""
+"""The Python twins of the commands."""
 
 import os
 import warnings
@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from arena.match.outcome import Outcome
 from arena.match.seat import Feedback, Step
+from arena.parameters import Count
 from arena.registry.games import make_game
+from arena.registry.parameters import validate
 from arena.solver.solution import Solution, solve_game
 from arena.tournament.preflight import prepare
 from arena.tournament.single import DEFAULT_HORIZON, SingleMatch
@@ -51,7 +53,12 @@ def play(
 
 
 def run(
-    spec: SpecSource, out: str | os.PathLike[str] | None = None, workers: int | None = None, *, client: Any = None
+    spec: SpecSource,
+    out: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    *,
+    client: Any = None,
+    keep_going: bool = False,
 ) -> "Results":
     """Play a tournament, or go on with it, and return its results.
 
@@ -59,6 +66,7 @@ def run(
     out       The folder of its store. By default `runs/<the file's stem>`, or `runs/tournament` for a dict.
     workers   The number of processes. By default, one for each core.
     client    A Dask client, or its scheduler's address, to play on a cluster instead.
+    keep_going  List an entry that cannot be loaded as faulted, and play the rest.
 
     Bad input raises `InputError`. A fault does not: it is warned of, and shows in `Results.matches`.
     """
@@ -67,7 +75,7 @@ def run(
     from arena.views.solution import showing_exploration
 
     with showing_exploration():
-        backend, tournament = Backend(workers, client), prepare(read_spec(spec))
+        backend, tournament = Backend(workers, client), prepare(read_spec(spec, keep_going=keep_going))
     folder = default_folder(tournament) if out is None else Path(out)
     with open_run(tournament, folder, backend, lambda: None) as opened:
         screen = play_with_screen(opened)
@@ -101,3 +109,18 @@ def tune(
     from arena.views.search import search_records
 
     return search_records("tune", spec, Backend(workers, client), budget=budget, agents=agents)
+
+
+def verify(
+    folder: str | os.PathLike[str], sample: int | None = None, *, run: int | None = None, workers: int | None = None
+) -> list[dict[str, Any]]:
+    """Play stored matches again: each entry on each game, and at least `sample` in all.
+
+    Returns what `arena verify --json` prints, in which `same` says whether a match is the stored one, bit for bit.
+    """
+    from arena.tournament.verify import verify as play_again
+    from arena.views.verification import records
+
+    return records(
+        play_again(Path(folder), validate(Count | None, sample, "sample"), run, Backend(workers), lambda _: None)
+    )

@@ -1,5 +1,7 @@
 """Type hints for plugins' parameters. A spec that breaks one is refused before any match."""
 
+import inspect
+import sys
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -37,3 +39,15 @@ class Search:
     low: float
     high: float
     log: bool = False
+
+
+def signature_of(target: Any, *, follow_wrapped: bool = True) -> inspect.Signature:
+    """A signature in which a hint stays text if it cannot be evaluated, as it does before Python 3.14."""
+    try:
+        return inspect.signature(target, follow_wrapped=follow_wrapped)
+    except NameError:
+        if sys.version_info >= (3, 14):
+            from annotationlib import Format
+
+            return inspect.signature(target, follow_wrapped=follow_wrapped, annotation_format=Format.STRING)
+        raise

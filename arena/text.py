@@ -1,6 +1,5 @@
 """Users' text: read from files and written to them, shown on terminals, and as TOML."""
 
-import json
 import os
 import re
 import sys
@@ -8,10 +7,14 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from arena.errors import InputError
 
+if TYPE_CHECKING:
+    from tomlkit.items import Item
+
+_OPTIONAL_KEYS = ("name", "seats", "latex")  # of an entry
 _DEEPEST, _NUMBER_LIMIT = 40, 10**300
 _TOO_DEEP = f"lists and tables are nested more than {_DEEPEST} deep. Is a closing bracket missing?"
 _TOO_LONG = "a whole number has more than 300 digits. Write a smaller one"
@@ -78,13 +81,8 @@ def say(text: str) -> None:
 
 
 def inline(value: Any) -> str:
-    """Plain data as one line of TOML, which has no null."""
-    if isinstance(value, Mapping):
-        pairs = (f"{_key(str(key))} = {inline(item)}" for key, item in value.items() if item is not None)
-        return inline(value["use"]) if list(value) == ["use"] else f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(inline, value))}]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    """Plain data as one line of TOML."""
+    return _item(value).as_string()
 
 
 def spec_text(spec: Mapping[str, Any]) -> str:
@@ -92,5 +90,20 @@ def spec_text(spec: Mapping[str, Any]) -> str:
     return "".join(f"{key} = {inline(value)}\n" for key, value in spec.items() if value is not None)
 
 
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else inline(key)
+def _item(value: Any) -> "Item":
+    """TOML has no None, so a spec has the word. A table with nothing but `use` is written as that."""
+    import tomlkit
+
+    if isinstance(value, Mapping):
+        given = {str(key): item for key, item in value.items() if item is not None or key not in _OPTIONAL_KEYS}
+        if list(given) == ["use"]:
+            return _item(given["use"])
+        table = tomlkit.inline_table()
+        table.update({key: _item(item) for key, item in given.items()})
+        return table
+    if isinstance(value, list | tuple):
+        array = tomlkit.array()
+        array.extend(map(_item, value))
+        return array
+    item: Item = tomlkit.item("none" if value is None else value)
+    return item

@@ -88,7 +88,9 @@ def assert_same_matches(results, others):
     """Bit for bit, times aside."""
 
     def clean(frame):
-        frame = frame.drop(columns=["seconds", "cpu_seconds"], errors="ignore").astype(dict.fromkeys(["game", "agent", "opponent"], str))
+        frame = frame.drop(columns=["seconds", "cpu_seconds"], errors="ignore").astype(
+            dict.fromkeys(["game", "agent", "opponent"], str)
+        )
         return frame.sort_values([*KEYS, *(["step"] if "step" in frame else [])]).reset_index(drop=True)
 
     for table in ("matches", "curves"):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from arena.cli import authoring, match, results, search, solve, tournament
+from arena.cli import authoring, match, results, search, sharing, solve, tournament
 
 app = typer.Typer(
     help="Tournaments for agents that learn to play unknown two-player zero-sum stochastic games.",
@@ -33,6 +33,6 @@ def _root(
     pass
 
 
-for module in (tournament, match, results, solve, search, authoring):
+for module in (tournament, match, results, sharing, solve, search, authoring):
     for name, command in module.COMMANDS.items():
         app.command(name)(command)

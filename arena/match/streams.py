@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class Streams(NamedTuple):
         return generator(self.key(role, SEED_BYTES))
 
     def global_seeds(self, role: str) -> "GlobalSeeds":
-        """A context in which `random` and `numpy.random` give a role's stream."""
+        """A context in which the global generators give a role's stream."""
         return GlobalSeeds(self.key(role, 12))
 
 
@@ -39,19 +40,23 @@ def generator(seed: int) -> np.random.Generator:
 class GlobalSeeds:
     """Seeds the global generators inside a `with` block, and puts back their state after it.
 
-    Entering it again goes on from where the last block stopped. numba has generators of its own behind both
-    names. Their state cannot be read, so they are seeded with a draw of their own instead.
+    They are those of `random`, NumPy and, if it has been imported, PyTorch. Entering the block again goes on from
+    where it stopped. numba has generators of its own behind the first two names. Their state cannot be read, so they
+    are seeded with a draw of their own instead.
     """
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, *, with_numba: bool = True) -> None:
         self._seeds = [(seed >> shift) % 2**32 for shift in (0, 32, 64)]
-        self._other: tuple[Any, Any] | None = None  # the states that are not in force
+        self._with_numba = with_numba
+        self._other: tuple[Any, Any, Any] | None = None  # the states that are not in force
 
     def seed(self) -> None:
         """Only seed them, where their state is of no further use. Reading it takes as long as 1,000 steps."""
         random.seed(self._seeds[0])
         np.random.seed(self._seeds[1])  # noqa: NPY002
-        self._seeds[2] = _reseed_compiled(self._seeds[2])
+        if torch := _torch():
+            torch.manual_seed(self._seeds[0] << 32 | self._seeds[2])
+        self._seed_numba()
 
     def __enter__(self) -> None:
         self._swap()
@@ -60,13 +65,25 @@ class GlobalSeeds:
         self._swap()
 
     def _swap(self) -> None:
-        entering, self._other = self._other, (random.getstate(), np.random.get_state(legacy=False))  # noqa: NPY002
+        entering = self._other
+        torch = _torch()
+        self._other = random.getstate(), np.random.get_state(legacy=False), torch and torch.get_rng_state()  # noqa: NPY002
         if entering is None:
             self.seed()
-        else:
-            random.setstate(entering[0])
-            np.random.set_state(entering[1])  # noqa: NPY002
+            return
+        random.setstate(entering[0])
+        np.random.set_state(entering[1])  # noqa: NPY002
+        if entering[2] is not None:
+            torch.set_rng_state(entering[2])
+        self._seed_numba()
+
+    def _seed_numba(self) -> None:
+        if self._with_numba:
             self._seeds[2] = _reseed_compiled(self._seeds[2])
+
+
+def _torch() -> Any:
+    return sys.modules.get("torch")
 
 
 @kernel

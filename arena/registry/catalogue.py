@@ -4,6 +4,8 @@ import json
 import re
 import types
 import typing
+from dataclasses import fields, is_dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,18 @@ import annotated_types
 
 from arena.errors import InputError
 from arena.parameters import Nested
-from arena.registry.entries import find_plugin
-from arena.registry.loading import file_source, locate, split_reference
-from arena.registry.parameters import REQUIRED, Parameter
+from arena.registry.entries import plain
+from arena.registry.parameters import REQUIRED, Parameter, map_leaves
 from arena.registry.plugins import Kind, Plugin, installed, qualified
+from arena.registry.references import find_plugin, find_reference, target_in
 
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 
 def look_up(name: str) -> list[Plugin]:
     """The plugins of any kind that a name or `file.py:Name` refers to."""
-    if reference := split_reference(name):
-        target = getattr(file_source(locate(Path.cwd(), reference[0]), reference[1]).first.value, reference[1])
+    if reference := find_reference(name, Path.cwd()):
+        target = target_in(*reference)
         kind: Kind = "agent" if isinstance(target, type) else "game"
         return [find_plugin(kind, name, Path.cwd())]
     if found := installed().named(name):
@@ -53,11 +55,27 @@ def describe_plugin(plugin: Plugin) -> dict[str, Any]:
 
 def _parameter(parameter: Parameter) -> dict[str, Any]:
     required = parameter.default is REQUIRED
-    default = None if required else json.loads(json.dumps(parameter.default, default=str))
+    default = None if required else map_leaves(parameter.default, _as_in_spec)
     return {"name": parameter.name, "type": _type(parameter.hint), "required": required, "default": default}
 
 
+def _as_in_spec(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value if isinstance(value.value, str) else value.name
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: map_leaves(getattr(value, field.name), _as_in_spec) for field in fields(value)}
+    return plain(value)
+
+
 def _type(hint: Any) -> str:
+    if isinstance(hint, NameError):
+        return str(hint.name)
+    if isinstance(hint, type) and issubclass(hint, Enum):
+        return " or ".join(json.dumps(_as_in_spec(member)) for member in hint)
+    if is_dataclass(hint):
+        return f"a table of {', '.join(field.name for field in fields(hint))}"
+    if hint is type(None):
+        return '"none"'
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is typing.Annotated:
         if nested := [mark for mark in arguments if isinstance(mark, Nested)]:
@@ -67,9 +85,9 @@ def _type(hint: Any) -> str:
         limits = " and ".join(f"{sign} {bound:g}" for sign, bound in bounds if isinstance(bound, int | float))
         return f"{_type(arguments[0])} {limits}".strip()
     if origin is typing.Literal:
-        return " or ".join(json.dumps(choice, default=str) for choice in arguments)
+        return " or ".join(json.dumps("none" if choice is None else _as_in_spec(choice)) for choice in arguments)
     if origin in (typing.Union, types.UnionType):
-        return " or ".join(_type(choice) for choice in arguments if choice is not type(None))
+        return " or ".join(_type(choice) for choice in arguments)
     if arguments:
         return f"{_type(origin)}[{', '.join(_type(inner) for inner in arguments if inner is not ...)}]"
     return str(getattr(hint, "__name__", hint)).replace("tuple", "list")

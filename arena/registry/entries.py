@@ -2,37 +2,32 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from enum import Enum
+from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from arena.errors import InputError
 from arena.game.files import SUFFIXES
 from arena.game.model import Game
-from arena.match.agents import Player
-from arena.match.checkpoints import Metric
+from arena.loading.imports import Import
+from arena.loading.instances import ObjectGroup, Objects, Origin, current
+from arena.loading.shared import SHARED
+from arena.match.agents import Player, PolicyAgent
+from arena.match.checkpoints import Checkpoint, Metric
 from arena.match.seat import Seat
-from arena.registry.isolation import Copy, MemorySource, Source, is_isolated, isolated, publish
-from arena.registry.loading import file_source, locate, package_source, split_reference
 from arena.registry.notation import IN_PYTHON, as_table, with_settings
-from arena.registry.parameters import leaves, map_leaves, match_keys, spelling
-from arena.registry.plugins import Kind, Plugin, installed, qualified
+from arena.registry.parameters import leaves, map_leaves, match_keys, spelling, validate
+from arena.registry.plugins import Kind, Plugin, installed
+from arena.registry.references import find_plugin
 
-PROTOCOL = ("deadline", "discount", "noise")  # keys of any game's entry, unless its plugin has such a parameter
-
-
-@dataclass(eq=False)
-class Objects:
-    """Whatever an entry was given as Python objects, by key, and their place in a source of copies."""
-
-    values: dict[str, Any]
-    source: MemorySource
-    index: int = 0
+# Keys of any game's entry, unless its plugin has such a parameter.
+PROTOCOL = ("deadline", "discount", "noise", "reward_range")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +41,8 @@ class Entry:
     folder: Path  # that its paths are relative to
     name: str | None = None
     protocol: dict[str, Any] = field(default_factory=dict)  # the rest of `given`, for `Game.with_protocol`
-    objects: Objects | None = None
+    objects: Objects | None = None  # whatever it was given as Python objects
+    failure: str = ""  # why it could not be loaded, if it only holds the place of such an entry
 
     @cached_property
     def label(self) -> str:
@@ -62,7 +58,7 @@ class Entry:
     @property
     def in_python(self) -> bool:
         """Whether it was given as an object that no name leads to."""
-        return not (self.plugin.package or self.plugin.source)
+        return not (self.plugin.package or self.plugin.code or self.failure)
 
     @cached_property
     def sees(self) -> frozenset[str]:
@@ -80,12 +76,11 @@ class Entry:
     @cached_property
     def has_users_code(self) -> bool:
         """Whether it is more than bundled plugins with plain parameters."""
-        return any(member.plugin.source or member.objects for member in self.family)
+        return any(member.plugin.code or member.objects for member in self.family)
 
-    def sources(self) -> list[Source]:
-        """Where its family's code is copied from."""
-        found = ((member.plugin.source, member.objects and member.objects.source) for member in self.family)
-        return [source for pair in found for source in pair if source]
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.plugin.code, self.objects)
 
     def arguments(self) -> dict[str, Any]:
         """The parameters, copied, so that no match can change those of the next."""
@@ -94,56 +89,54 @@ class Entry:
             for name, value in self.parameters.items()
         }
 
-    def own(self) -> "Entry":
-        """Inside `in_play`, this entry with a copy of its code that no other instance has."""
-        if not (self.has_users_code and is_isolated()):
-            return self
-        objects = self.objects.source.take_for(self.objects.index) if self.objects else None
-        return self._made_from(self.plugin.source.take() if self.plugin.source else None, objects)
+    def take(self) -> tuple["Entry", Import]:
+        """This entry for one more instance, as the import has it that the instance is to come from."""
+        instances = current.get()
+        if instances is None or not any(self.origin):
+            return self, SHARED
+        source = instances.reserved.pop(self, None) or instances.take(self.origin)
+        return self._found_in(source), source
 
     def build(self, seat: Seat) -> Player:
         """A fresh agent."""
-        own = self.own()
+        own, source = self.take()
+        if any(self.origin):
+            vars(seat)["_with_own_classes"] = source.with_own_classes
         agent: Player = own.plugin.target(seat, **own.arguments())
         vars(agent).setdefault("seat", seat)
+        if any(self.origin) and (instances := current.get()):
+            instances.by_agent[id(agent)] = self.origin, source
         return agent
 
     def hand_back(self, agent: Player) -> None:
-        """Make an agent that played as a copy an instance of the class that the user knows, which `pickle` can find."""
-        plugin = self.plugin
-        if plugin.source and not plugin.package:
-            if used := plugin.source.copy_with(type(agent)):
-                publish(used.value)
-        elif self.has_users_code:
-            known = installed().find(qualified(plugin), "agent") if plugin.source else plugin
+        """Make an agent that played as a copy an instance of the class that the user knows."""
+        if any(self.origin):
             with suppress(TypeError):  # as for a class with slots
-                agent.__class__ = known.target
+                agent.__class__ = self.plugin.target
 
     def metric(self) -> Metric:
-        """A metric's function, for one match. If it is defined beside the agent that it measures, it is in its copy."""
-        sources, target = self.sources(), self.plugin.target
-        if not sources or (self.objects and self.objects.source.originals):
-            return target  # type: ignore[no-any-return]
+        """A metric's function, for one match. It comes from the import of the agent that it measures, if both use it."""
+        instances = current.get()
+        if instances is None or not any(self.origin):
+            return self.plugin.target  # type: ignore[no-any-return]
+        functions: dict[int, Metric] = {}
 
-        @cache
-        def beside(agent: Any) -> Any:
-            if (shared := sources[0].copy_with(agent)) is None:
-                return self.own().plugin.target
-            return self._made_from(*((None, shared) if self.objects else (shared, None))).plugin.target
+        def measure(checkpoint: Checkpoint) -> float:
+            if (agent := id(checkpoint.agent)) not in functions:
+                functions[agent] = self._found_in(instances.beside(agent, self.origin)).plugin.target
+            return functions[agent](checkpoint)
 
-        return lambda checkpoint: beside(cast(Any, type(checkpoint.agent)))(checkpoint)
+        return measure
 
-    def _made_from(self, code: Copy | None, objects: Copy | None) -> "Entry":
-        if not (holder := code or objects):
+    def _found_in(self, source: Import) -> "Entry":
+        if source is SHARED and not self.plugin.code:
             return self
-        if self not in holder.derived or holder.derived[self][0] is not objects:
-            holder.activate()
-            values = (objects.value[self.objects.index] if objects else self.objects.values) if self.objects else {}
-            table = self._settings() | values
-            plugin = self.plugin.in_copy(code) if code else self.plugin
+        if self not in source.derived:
+            table = self._settings() | (self.objects.values(source) if self.objects else {})
+            plugin = self.plugin.found_in(source) if self.plugin.code else self.plugin
             plugin = replace(plugin, target=table.pop("use")) if "use" in table else plugin
-            holder.derived[self] = objects, replace(self, plugin=plugin, parameters=_check(plugin, table, self.folder))
-        made: Entry = holder.derived[self][1]
+            source.derived[self] = replace(self, plugin=plugin, parameters=_check(plugin, table, self.folder))
+        made: Entry = source.derived[self]
         return made
 
     def _settings(self) -> dict[str, Any]:
@@ -151,7 +144,7 @@ class Entry:
         nested = {
             name: value for name, value in self.parameters.items() if _holds_entries(value) and name in self.given
         }
-        return {name: value for name, value in self.given.items() if name in self.parameters} | nested
+        return {name: value for name, value in self.given.items() if name not in self.protocol} | nested
 
     def table(self) -> dict[str, Any]:
         """What a spec would hold for this entry, in plain data."""
@@ -167,34 +160,53 @@ class Entry:
         return {"use": self.use, "name": self.name, **self.given}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        table, objects = self.source() | self._settings(), self.objects
-        if objects is None:
+        if self.failure:
+            return unloadable, (self.source(), self.folder, self.failure)
+        table = self.source() | self._settings()
+        if self.objects is None:
             return resolve, (self.plugin.kind, table, self.folder)
-        rest = {key: value for key, value in table.items() if key not in objects.values}
-        return _resolve_copy, (self.plugin.kind, rest, self.folder, objects.source, objects.index)
+        rest = {key: value for key, value in table.items() if key not in self.objects.values(SHARED)}
+        return _received, (self.plugin.kind, rest, self.folder, self.objects.group, self.objects.index)
 
 
-def _resolve_copy(kind: Kind, table: dict[str, Any], folder: Path, source: MemorySource, index: int) -> Entry:
-    with source.first.activated():
-        entry = resolve(kind, table | (values := source.first.value[index]), folder)
-    return replace(entry, objects=Objects(values, source, index))
+def _received(kind: Kind, table: dict[str, Any], folder: Path, group: ObjectGroup, index: int) -> Entry:
+    """In a worker. Its parameters are checked against the classes that came with them."""
+    table = table | group.values[index]
+    plugin = find_plugin(kind, table["use"], folder)
+    plugin = plugin.found_in(group.spare[0]) if plugin.code else plugin
+    return replace(_entry(plugin, table, folder), objects=Objects(group, index))
+
+
+def unloadable(value: Any, folder: Path, failure: str) -> Entry:
+    """What holds the place of an agent that cannot be loaded. It never plays."""
+    table = as_table(value)
+    use = table.pop("use")
+    name = table.pop("name", None)
+    plugin = Plugin("agent", use if isinstance(use, str) else plain(use), PolicyAgent)
+    return Entry(plugin, plugin.name, plain(table), {}, folder, name, failure=failure)
 
 
 def resolve(kind: Kind, value: Any, folder: Path) -> Entry:
     """Check an entry: a name, `file.py:Name`, a table with `use`, or the class, function or Game itself."""
     if isinstance(value, Entry):
         return value
-    table, folder = as_table(value), folder.absolute()
-    use, name = table.pop("use"), table.pop("name", None)
+    table = as_table(value)
+    folder = folder.absolute()
+    use = table["use"]
+    name = table.get("name")
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise InputError(f"name must be text that is not empty, not {name!r}")
     if kind == "game" and is_game_file(use, folder):
-        use, name, table = "file", name or os.fspath(use), {"path": os.fspath(use), **table}
-    plugin = find_plugin(kind, use, folder)
-    with plugin.source.first.activated() if plugin.source else nullcontext():
-        protocol = _protocol_of(plugin, table) if kind == "game" else {}
-        parameters = _check(plugin, {key: table[key] for key in table if not spelling(str(key), protocol)}, folder)
-    given = match_keys(table, [*parameters, *protocol], str)
+        table = {"path": os.fspath(use), **table, "use": "file", "name": name or os.fspath(use)}
+    return _entry(find_plugin(kind, table["use"], folder), table, folder)
+
+
+def _entry(plugin: Plugin, table: dict[str, Any], folder: Path) -> Entry:
+    use = table.pop("use")
+    name = table.pop("name", None)
+    protocol = _protocol_of(plugin, table) if plugin.kind == "game" else {}
+    parameters = _check(plugin, {key: table[key] for key in table if not spelling(str(key), protocol)}, folder)
+    given = match_keys(table, parameters | protocol, str)
     values = {
         key: given[key]
         for key, checked in parameters.items()
@@ -202,7 +214,7 @@ def resolve(kind: Kind, value: Any, folder: Path) -> Entry:
     }
     if not isinstance(use, str | Game) and (plugin.entry_point or not plugin.package):
         values["use"] = use
-    objects = Objects(values, MemorySource([values])) if values else None
+    objects = Objects(ObjectGroup([values], plugin.code.files if plugin.code else ())) if values else None
     return Entry(plugin, use, given, parameters, folder, name, protocol, objects)
 
 
@@ -222,7 +234,13 @@ def _protocol_of(plugin: Plugin, table: dict[str, Any]) -> dict[str, Any]:
             "To end each round of the game after H steps, write deadline = H"
         )
     free = [name for name in PROTOCOL if name not in plugin.signature.parameters]
-    return {name: _number(plain(value)) for key, value in table.items() if (name := spelling(str(key), free))}
+    given = {name: _number(plain(value)) for key, value in table.items() if (name := spelling(str(key), PROTOCOL))}
+    if given.get("discount") == 1 and "discount" not in free:
+        try:
+            validate(plugin.signature.parameters["discount"].hint, 1, "discount")
+        except InputError:  # discount = 1 turns off any game's discount, even where the plugin's own must be less
+            free.append("discount")
+    return {name: value for name, value in given.items() if name in free}
 
 
 def _number(value: Any) -> Any:
@@ -239,51 +257,16 @@ def _check(plugin: Plugin, table: dict[str, Any], folder: Path) -> dict[str, Any
     return plugin.signature.check(table, folder, lambda inner, nested: resolve(inner, nested, folder), also)
 
 
-def find_plugin(kind: Kind, use: Any, folder: Path) -> Plugin:
-    """The plugin that `use` refers to."""
-    if isinstance(use, Game) and kind == "game":
-        return Plugin(kind, use.name or "game", lambda rng: use)
-    if not isinstance(use, str):
-        known = (plugin for plugin in installed().plugins if plugin.target is use and plugin.kind == kind)
-        return next(known, None) or Plugin(kind, getattr(use, "__name__", type(use).__name__), use)
-    if use.startswith(IN_PYTHON):
-        raise InputError(f"{use.removeprefix(IN_PYTHON)} was given as an object, in Python. Play it with arena.play")
-    if reference := split_reference(use):
-        file, name = reference
-        source = file_source(locate(folder, file), name)
-        return Plugin(kind, name, getattr(source.first.value, name), source=source)
-    if (plugin := installed().find(use, kind)).entry_point is None:
-        return plugin
-    with (first := package_source(plugin.entry_point).first).activated():
-        return plugin.in_copy(first)
-
-
-def share_source(entries: Iterable[Entry]) -> None:
-    """Have the objects of these entries copied together, so that what they share in Python they share in each copy."""
-    members = dict.fromkeys(member.objects for entry in entries for member in entry.family)
-    shared = [objects for objects in members if objects and objects.source.originals and objects.source.unused is None]
-    source = MemorySource([objects.values for objects in shared])
-    for index, objects in enumerate(shared):
-        objects.source, objects.index = source, index
-
-
-@contextmanager
-def in_play(*entries: Entry) -> Iterator[None]:
-    """The time during which instances of these entries are built and used. The first has first claim to its objects."""
-    if not any(entry.has_users_code for entry in entries):
-        yield
-        return
-    players: dict[MemorySource, list[int]] = {}
-    for member in (member for entry in entries for member in entry.family):
-        if member.objects:
-            players.setdefault(member.objects.source, []).extend(
-                [member.objects.index] * (member.plugin.kind != "metric")
-            )
-    with isolated() as scope:
-        for source, indices in players.items():
-            if source.originals and source.unused is None:
-                scope.enter_context(source.in_play(indices))
-        yield
+def copy_together(entries: Iterable[Entry]) -> None:
+    """Have these entries' objects copied together, so that what they share in Python they share in each copy."""
+    members = [member for entry in entries for member in entry.family]
+    parts = [objects for objects in dict.fromkeys(member.objects for member in members) if objects]
+    parts = [objects for objects in parts if not objects.group.is_copied]
+    whole = (name for member in members if member.plugin.code for name in member.plugin.code.files)
+    group = ObjectGroup([objects.values(SHARED) for objects in parts], whole)
+    for index, objects in enumerate(parts):
+        objects.group = group
+        objects.index = index
 
 
 def _holds_entries(value: Any) -> bool:
@@ -312,6 +295,8 @@ def plain(value: Any) -> Any:
 def _plain(leaf: Any) -> Any:
     if isinstance(leaf, Entry):
         return leaf.table()
+    if isinstance(leaf, Enum):
+        return leaf.value if isinstance(leaf, int | str) else leaf.name
     if isinstance(leaf, np.ndarray | np.generic):
         return leaf.tolist()
     if isinstance(leaf, os.PathLike):

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from arena.game.model import Game
     from arena.match.agents import Player
     from arena.match.checkpoints import Checkpoint
@@ -29,4 +31,10 @@ def arena_games() -> "Mapping[str, Callable[..., Game]]":
 @hookspec
 def arena_metrics() -> "Mapping[str, Callable[[Checkpoint], float]]":
     """Functions that measure one side at each checkpoint, by the name of their column."""
+    raise NotImplementedError
+
+
+@hookspec
+def arena_benchmarks() -> "Mapping[str, Path]":
+    """Suites for `arena benchmark`, by name. Each is a folder with a `spec.toml` and the results of playing it."""
     raise NotImplementedError

@@ -1,9 +1,12 @@
 """A plugin's keyword-only parameters, and the checks on the keys and values that users write."""
 
+import collections.abc
 import inspect
 import math
 import typing
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import is_dataclass
+from enum import Enum
 from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,12 +16,13 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from arena.errors import InputError, at, suggest
-from arena.parameters import Nested
-from arena.registry.loading import locate
+from arena.loading.files import locate
+from arena.parameters import Nested, signature_of
 from arena.text import check_extent
 
 Resolver = Callable[[Any, Any], Any]  # turns a nested entry of a kind into its checked form
 
+_USUAL_NAMES = vars(typing) | vars(collections.abc) | {"Path": Path}
 _MOST_ADAPTERS = 2000
 _adapters: dict[int, tuple[Any, TypeAdapter[Any]]] = {}
 
@@ -54,9 +58,9 @@ def validate(hint: Any, value: Any, place: str, resolve: Resolver | None = None)
         check_extent(value)
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) and not _takes_arrays(hint) else value
     try:
-        checked = _adapter(hint).validate_python(_spell_choice(hint, value), context=resolve)
+        (checked,) = _adapter(hint).validate_python([_as_meant(hint, value)], context=resolve)
     except ValidationError as error:
-        raise InputError(_explain(error, place, value)) from None
+        raise InputError(_explain(error, place, value, hint)) from None
     if isinstance(value, bool) and not isinstance(checked, bool):
         raise InputError(f"{place} is {str(value).lower()}, but should be a number")
     if any(isinstance(leaf, float) and math.isnan(leaf) for leaf in leaves(checked)):
@@ -64,12 +68,18 @@ def validate(hint: Any, value: Any, place: str, resolve: Resolver | None = None)
     return checked
 
 
-def _explain(error: ValidationError, place: str, value: Any) -> str:
+def _explain(error: ValidationError, place: str, value: Any, hint: Any) -> str:
     problems = error.errors()
     problem = max(problems, key=lambda found: (len(found["loc"]), not found["type"].endswith("_type")))
-    place += "".join(f"[{step}]" for step in problem["loc"] if isinstance(step, int))
+    if problem["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+        return f'{place} has no field "{problem["loc"][-1]}"'
+    place += "".join(f"[{step}]" for step in problem["loc"][1:] if isinstance(step, int))
+    if problem["type"] == "missing":
+        return f'{place} needs the field "{problem["loc"][-1]}"'
     if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
         return f"{place}: {cause}"
+    if problem["type"] == "enum" and (words := [f'"{word}"' for word in choices_of(hint)]):
+        problem["msg"] = f"should be {' or '.join(words)}"
     demand = problem["msg"].replace("Input should", "should").partition(", unable to")[0]
     return f"{place} is {problem.get('input', value)!r:.80}, but {demand[0].lower()}{demand[1:]}"
 
@@ -78,9 +88,8 @@ def _adapter(hint: Any) -> TypeAdapter[Any]:
     if len(_adapters) > _MOST_ADAPTERS:  # each copy of a file has hints of its own
         _adapters.clear()
     if id(hint) not in _adapters:  # by identity, as a hint can hold anything
-        configured = hasattr(hint, "__dataclass_fields__") or hasattr(hint, "model_fields") or typing.is_typeddict(hint)
-        config = None if configured else ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
-        _adapters[id(hint)] = hint, TypeAdapter(hint, config=config)
+        config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True, extra="forbid")
+        _adapters[id(hint)] = hint, TypeAdapter(list[hint], config=config)  # a bare dataclass would take no config
     return _adapters[id(hint)][1]
 
 
@@ -95,9 +104,37 @@ def _takes_arrays(hint: Any) -> bool:
     return hint is Any or any(part is np.ndarray or typing.get_origin(part) is np.ndarray for part in hint_parts(hint))
 
 
-def _spell_choice(hint: Any, value: Any) -> Any:
-    choices = [part for part in hint_parts(hint) if isinstance(part, str)]
-    return (spelling(value, choices) or value) if isinstance(value, str) else value
+def choices_of(hint: Any) -> dict[str, Any]:
+    """What each word stands for that a hint offers: its literals, and the names of its enums' members."""
+    choices: dict[str, Any] = {}
+    for part in hint_parts(hint):
+        if isinstance(part, type) and issubclass(part, Enum):
+            choices |= part.__members__
+            choices |= {member.value: member for member in part if isinstance(member.value, str)}
+        elif isinstance(part, str):
+            choices[part] = part
+    return choices
+
+
+def _as_meant(hint: Any, value: Any) -> Any:
+    """TOML has neither enums nor None, so a spec names them by words."""
+    if type(value) is list and typing.get_origin(hint) is not None:
+        return [_as_meant(hint, item) for item in value]
+    if type(value) is dict and is_dataclass(record := next(filter(is_dataclass, hint_parts(hint)), None)):
+        hints = typing.get_type_hints(record)
+        return {
+            spelling(key, hints) or key: _as_meant(hints.get(spelling(key, hints) or ""), value[key]) for key in value
+        }
+    if type(value) is not str:
+        return value
+    choices = choices_of(hint)
+    if word := spelling(value, choices) or next((name for name in choices if fold(name) == fold(value)), None):
+        return choices[word]
+    return None if _means_none(value) and type(None) in hint_parts(hint) else value
+
+
+def _means_none(value: Any) -> bool:
+    return isinstance(value, str) and fold(value) == "none"
 
 
 def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -133,15 +170,13 @@ class Signature:
         self._owner = owner
         self.parameters: dict[str, Parameter] = {}
         try:
-            inspect.signature(target).bind_partial(None)
+            signature_of(target).bind_partial(None)
             for function, parameter in _keywords(target):
                 hint = _hint(function, parameter)
                 self.parameters.setdefault(parameter.name, Parameter(parameter.name, hint, parameter.default))
-        except NameError as error:
-            raise InputError(f"the type hints of {owner} cannot be read: {error}") from None
         except TypeError:
             raise InputError(f"{owner} must take `{first}` as its first argument") from None
-        own, *others = inspect.signature(target).parameters.values()
+        own, *others = signature_of(target).parameters.values()
         if own.default is not REQUIRED and own.name != first:
             raise InputError(
                 f'{owner} must take `{first}` as its first argument, not "{own.name}". '
@@ -167,6 +202,13 @@ class Signature:
         for name, hint, default in self.parameters.values():
             if name in given or (default is not REQUIRED and _nests(hint)):
                 value = given.get(name, default)
+                if isinstance(hint, NameError):
+                    raise InputError(
+                        f'the type hint of "{name}" in {self._owner} cannot be read: {hint}. '
+                        "Import that outside `if TYPE_CHECKING`"
+                    )
+                if default is None and _means_none(value) and not spelling(value, choices_of(hint)):
+                    value = None
                 if value is not default or _nests(hint):  # such as None, which a hint may not mention
                     value = validate(hint, value, f"{self._owner}: {name}", resolve)
                 values[name] = map_leaves(value, lambda leaf: _locate(leaf, folder))
@@ -191,20 +233,22 @@ def _keywords(target: Any) -> Iterator[tuple[Any, inspect.Parameter]]:
     if isinstance(target, type):
         functions = [vars(base)["__init__"] for base in target.__mro__[:-1] if "__init__" in vars(base)]
     for function in functions:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
         yield from ((getattr(function, "func", function), p) for p in parameters if p.kind is p.KEYWORD_ONLY)
         if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
             return
 
 
 def _hint(function: Any, parameter: inspect.Parameter) -> Any:
-    """One hint alone, as the others may name what is imported only for type checkers."""
+    """One hint, or the error if it names what is imported only for type checkers. That matters only once it is set."""
     if parameter.annotation is parameter.empty:
         return Any
     holder = SimpleNamespace(__annotations__={"hint": parameter.annotation})
-    return typing.get_type_hints(holder, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True)[
-        "hint"
-    ]
+    names = _USUAL_NAMES | getattr(inspect.unwrap(function), "__globals__", {})
+    try:
+        return typing.get_type_hints(holder, names, include_extras=True)["hint"]
+    except NameError as error:
+        return error.with_traceback(None)
 
 
 def _nests(hint: Any) -> bool:

@@ -2,20 +2,23 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from importlib.metadata import EntryPoint
+from importlib.metadata import EntryPoint, entry_points
+from operator import attrgetter
+from pathlib import Path
 from types import FunctionType
 from typing import Any, Literal
 
 import pluggy
 
 from arena.errors import InputError, suggest
+from arena.loading.code import DISTRIBUTION, Code
+from arena.loading.imports import Import, NotImported, importing
 from arena.match.agents import Agent, PolicyAgent
 from arena.match.seat import SIGHTS
 from arena.registry import hookspecs
-from arena.registry.isolation import Copy, Source
-from arena.registry.modules import DISTRIBUTION, plugin_entry_points
 from arena.registry.parameters import Signature, fold
 
 Kind = Literal["agent", "game", "metric"]
@@ -32,7 +35,7 @@ class Plugin:
     package: str = ""
     version: str = ""
     entry_point: EntryPoint | None = None  # of the package, unless it is bundled with Arena
-    source: Source | None = None  # that loads the file or the package again; None for an object given in Python
+    code: Code | None = None  # None if it is bundled, or was given as an object in Python
 
     def __post_init__(self) -> None:
         if self.kind == "agent":
@@ -41,11 +44,17 @@ class Plugin:
             form = "(rng, *, parameters) -> arena.Game" if self.kind == "game" else "(checkpoint) -> float"
             raise InputError(f"{self.name} is not a {self.kind}, which is a function {form}")
 
-    def in_copy(self, copy: Copy) -> "Plugin":
-        """The same plugin as it is in a copy of its file or package, which must be active."""
-        hook = getattr(copy.value, f"arena_{self.kind}s") if self.entry_point else lambda: vars(copy.value)
-        copy.survey.add(target := hook()[self.name])
-        return replace(self, target=target, source=copy.source)
+    def found_in(self, source: Import) -> "Plugin":
+        """The same plugin as one import of its code has it."""
+        assert self.code
+        module = source.load(self.code)
+        if not self.entry_point:
+            return replace(self, target=getattr(module, self.name))
+        with importing(self.entry_point.value, self.code):
+            holder = attrgetter(self.entry_point.attr)(module) if self.entry_point.attr else module
+            offers = getattr(_manager(holder).hook, f"arena_{self.kind}s")()
+        source.note_states()
+        return replace(self, target=next(offer[self.name] for offer in offers if self.name in offer))
 
     @cached_property
     def signature(self) -> Signature:
@@ -100,6 +109,7 @@ class Registry:
 
     plugins: list[Plugin] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    benchmarks: dict[str, Path] = field(default_factory=dict)  # the folder of each suite
 
     def named(self, name: str, kind: Kind | None = None) -> list[Plugin]:
         """The plugins that `name`, or `package/name`, could mean."""
@@ -134,48 +144,51 @@ def qualified(plugin: Plugin) -> str:
     return f"{plugin.package}/{plugin.name}"
 
 
+_HOOKS: dict[str, Kind | None] = {f"arena_{kind}s": kind for kind in KINDS} | {"arena_benchmarks": None}
+
+
 @cache
 def installed() -> Registry:
     """Load every entry point. One that fails does not stop the rest."""
-    registry, manager = Registry(), pluggy.PluginManager("arena")
-    manager.add_hookspecs(hookspecs)
-    for point, package, version in plugin_entry_points():
+    registry = Registry()
+    for point in {
+        point.value: point for point in sorted(entry_points(group="arena"), key=attrgetter("value"))
+    }.values():
+        package, version = (point.dist.name, point.dist.version) if point.dist else (point.name, "")
         try:
-            problems = _load(manager, point, package, version, registry.plugins)
-        except (Exception, SystemExit) as error:
-            problems = [f"{type(error).__name__}: {error}"]
+            with nullcontext() if package == DISTRIBUTION else importing(point.module):
+                problems = _register(point, package, version, registry)
+        except NotImported as error:
+            problems = [str(error).partition("\n")[0].removeprefix(f"{point.module} cannot be imported: ")]
         registry.problems += [f"{package} {version} ({point.value}): {problem}" for problem in problems]
     return registry
 
 
-def _load(
-    manager: pluggy.PluginManager, point: EntryPoint, package: str, version: str, found: list[Plugin]
-) -> list[str]:
-    module, problems = point.load(), []
-    if manager.is_registered(module):
-        return []
-    manager.register(module, f"{package}:{point.value}")
-    hooks = {f"arena_{kind}s": kind for kind in KINDS}
-    callers = {caller.name: caller for caller in manager.get_hookcallers(module) or ()}
-    for name in hooks.keys() - callers.keys():
-        if callable(getattr(module, name, None)):
-            problems.append(f"{name} lacks the decorator @arena.hookimpl")
-    for name, caller in callers.items():
-        if name not in hooks:
-            problems.append(f'there is no hook "{name}". {suggest(name, hooks)}')
-            continue
-        for implementation in caller.get_hookimpls():
-            offered = implementation.function() if implementation.plugin is module else {}
+def _manager(holder: object) -> pluggy.PluginManager:
+    """One that has only this module's hooks, so that what they return is known to be its own."""
+    manager = pluggy.PluginManager("arena")
+    manager.add_hookspecs(hookspecs)
+    manager.register(holder)
+    return manager
+
+
+def _register(point: EntryPoint, package: str, version: str, registry: Registry) -> list[str]:
+    holder = point.load()
+    callers = {caller.name: caller for caller in _manager(holder).get_hookcallers(holder) or ()}
+    undecorated = (name for name in _HOOKS if name not in callers and callable(getattr(holder, name, None)))
+    problems = [f"{name} lacks the decorator @arena.hookimpl" for name in undecorated]
+    problems += [f'there is no hook "{name}". {suggest(name, _HOOKS)}' for name in callers if name not in _HOOKS]
+    for hook, kind in _HOOKS.items():
+        for offered in callers[hook]() if hook in callers else ():
             if not isinstance(offered, Mapping):
-                problems.append(f"{name} must return a dict from names to {hooks[name]}s, not {offered!r:.60}")
-                continue
-            for key, target in offered.items():
-                try:
-                    found.append(
-                        Plugin(
-                            hooks[name], str(key), target, package, version, None if package == DISTRIBUTION else point
-                        )
-                    )
-                except InputError as error:
-                    problems.append(str(error))
+                problems.append(f"{hook} must return a dict from names to {kind or 'folder'}s, not {offered!r:.60}")
+            elif kind is None:
+                registry.benchmarks |= {str(name): Path(folder) for name, folder in offered.items()}
+            else:
+                for name, target in offered.items():
+                    try:
+                        own_point = None if package == DISTRIBUTION else point
+                        registry.plugins.append(Plugin(kind, str(name), target, package, version, own_point))
+                    except InputError as error:
+                        problems.append(str(error))
     return problems

@@ -1,30 +1,32 @@
 """The SQLite file that holds the runs of a folder: its schema, its reader and its writer."""
 
-import json
 import os
 import shutil
 import sqlite3
 import time
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 from urllib.parse import quote
 
-import numpy as np
-
 from arena.errors import InputError
-from arena.record import CURVES, OK, SHARED_CURVES, UNCERTIFIED, Curves, Record, metric_curve
+from arena.record import OK, Record
 from arena.store.manifest import Manifest, Run, ScheduledMatch
+from arena.store.rows import decode, encode, verify
 from arena.text import drafting
 
 FILE = "results.sqlite"
 LOCK = "writer.lock"
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"ARNA")
 LOGS = (f"{FILE}-wal", f"{FILE}-journal")  # hold what is not yet in the file itself
+NOT_REPEATABLE = "not repeatable"  # a mark
+BATCH_SECONDS = 0.25  # at least, between commits
+BRIEF_WAIT = 0.02  # seconds
+LONGEST_WAIT = 600.0
 _LAST_ROW = 2**62
 
 _SCHEMA = f"""
@@ -42,7 +44,9 @@ CREATE TABLE IF NOT EXISTS matches (
     curves BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS matches_by_key ON matches (key, id, status);
-CREATE TABLE IF NOT EXISTS inputs (fingerprint TEXT, name TEXT, hash TEXT, PRIMARY KEY (fingerprint, name, hash));
+CREATE TABLE IF NOT EXISTS files (fingerprint TEXT, name TEXT, hash TEXT, PRIMARY KEY (fingerprint, name));
+CREATE TABLE IF NOT EXISTS marks (fingerprint TEXT, mark TEXT, PRIMARY KEY (fingerprint, mark));
+CREATE TABLE IF NOT EXISTS output (key TEXT, seat INTEGER, text TEXT, PRIMARY KEY (key, seat));
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 """
@@ -67,7 +71,7 @@ class Store:
             if self._format > FORMAT:
                 raise StoreError(
                     f"{self.path}: written in format {self._format} by a newer Arena, and left untouched; "
-                    f"this one reads formats 1 to {FORMAT}. Upgrade markov-arena"
+                    f"this one reads formats 1 to {FORMAT}. Open it with that newer Arena"
                 )
             self._open = stack.pop_all()
 
@@ -78,9 +82,10 @@ class Store:
             return f"{sqlite_uri(path)}?mode=ro"
         if logs := [log for log in map(path.with_name, LOGS) if log.exists() and log.stat().st_size]:
             copy = Path(stack.enter_context(TemporaryDirectory()))  # a killed run left these, so recover a copy
-            for file in logs:
-                shutil.copyfile(file, copy / file.name)
-            return sqlite_uri(shutil.copyfile(path, copy / FILE))
+            with suppress(FileNotFoundError):  # unless a new run has just done that
+                for file in logs:
+                    shutil.copyfile(file, copy / file.name)
+                return sqlite_uri(shutil.copyfile(path, copy / FILE))
         with path.open("rb") as header:
             write_ahead = header.read(19)[18:] == b"\x02"
         return f"{sqlite_uri(path)}?{'immutable=1' if write_ahead else 'mode=ro'}"
@@ -101,7 +106,18 @@ class Store:
             there = "only run 1" if latest == 1 else f"runs 1 to {latest}"
             raise StoreError(f"{self.folder}: there is no run {run!r}, but {there}. `arena runs` lists them")
         with self._reading():
-            return Manifest.from_json(self._one("SELECT manifest FROM runs WHERE id = ?", int(run or latest)))
+            manifest = Manifest.from_json(self.manifest_text(int(run or latest)))
+        erratic = {
+            fingerprint for (fingerprint,) in self._all("SELECT fingerprint FROM marks WHERE mark = ?", NOT_REPEATABLE)
+        }
+        players = [
+            replace(info, is_repeatable=False) if info.fingerprint in erratic else info for info in manifest.players
+        ]
+        return replace(manifest, players=players)
+
+    def manifest_text(self, run: int) -> str:
+        """The same as it was written, before anything was known of how its players play."""
+        return str(self._one("SELECT manifest FROM runs WHERE id = ?", run))
 
     def runs(self) -> list[Run]:
         """Every run, the earliest first."""
@@ -116,8 +132,7 @@ class Store:
 
     def _finished(self, run: int) -> list[str]:
         with self._reading():
-            rows = self._db.execute("SELECT key FROM matches WHERE id <= ?", (self.latest_row(run),))
-            stored = {key for (key,) in rows}
+            stored = {key for (key,) in self._all("SELECT key FROM matches WHERE id <= ?", self.latest_row(run))}
         return [scheduled.key for scheduled in self.manifest(run).schedule() if scheduled.key in stored]
 
     def record(self, key: str, upto: int = _LAST_ROW) -> Record | None:
@@ -125,35 +140,52 @@ class Store:
         query = "SELECT status, summary, checksum, curves FROM matches WHERE key = ? AND id <= ? ORDER BY id DESC"
         with self._reading():
             row = self._db.execute(f"{query} LIMIT 1", (key, upto)).fetchone()
-            return _decode(key, *row) if row else None
+            return decode(key, *row) if row else None
 
     def after(self, row: int) -> Iterator[tuple[int, str, Record]]:
         """(row, key, record) for each match stored after a row, for following a running tournament."""
-        with self._reading():
-            query = "SELECT id, key, status, summary, checksum, curves FROM matches WHERE id > ? ORDER BY id"
-            for number, key, *fields in self._db.execute(query, (row,)):
-                yield number, key, _decode(key, *fields)
+        for number, key, *fields in self._rows_after(row):
+            with self._reading():
+                record = decode(key, *fields)
+            yield number, key, record
 
-    def settled(self) -> set[str]:
-        """The keys of matches that need no replay: all but the faulted."""
-        with self._reading():
-            rows = self._db.execute("SELECT key FROM matches WHERE status IN (?, ?)", (OK, UNCERTIFIED))
-            return {key for (key,) in rows}
+    def _rows_after(self, row: int) -> Iterator[Any]:
+        """A few at a time, as the writer cannot commit during a query."""
+        query = "SELECT id, key, status, summary, checksum, curves FROM matches WHERE id > ? ORDER BY id LIMIT 500"
+        while rows := self._all(query, row):
+            yield from rows
+            row = rows[-1][0]
 
-    def inputs(self, fingerprint: str) -> list[tuple[str, str]]:
-        """(name, hash) of what an entry was seen to read while it played."""
-        if not self._one("SELECT count(*) FROM sqlite_master WHERE name = 'inputs'"):  # as in format 1
-            return []
-        with self._reading():
-            return self._db.execute("SELECT name, hash FROM inputs WHERE fingerprint = ?", (fingerprint,)).fetchall()
+    def played(self, fingerprint: str) -> list[str]:
+        """The keys of the matches, under a manifest's fingerprint, whose latest attempt went well."""
+        query = "SELECT key, status, max(id) FROM matches WHERE key > ? AND key < ? GROUP BY key"
+        return [key for key, status, _ in self._all(query, f"{fingerprint}/", f"{fingerprint}0") if status == OK]
+
+    def files(self, fingerprint: str) -> dict[str, str]:
+        """A hash of each file that an entry was seen to read, by its path from the spec's folder."""
+        return dict(self._all("SELECT name, hash FROM files WHERE fingerprint = ?", fingerprint))
+
+    def marks(self, fingerprint: str) -> set[str]:
+        """What is known of an entry."""
+        return {mark for (mark,) in self._all("SELECT mark FROM marks WHERE fingerprint = ?", fingerprint)}
+
+    def output(self) -> dict[tuple[str, int], str]:
+        """What was printed, by a match's key and a seat."""
+        return {(key, seat): text for key, seat, text in self._all("SELECT key, seat, text FROM output") if text}
 
     def verify(self) -> None:
         """Refuse a store whose structure, or any of whose matches, is damaged."""
         with self._reading():
             if (verdict := self._one("PRAGMA quick_check(1)")) != "ok":
                 raise ValueError(" ".join(verdict.split()))
-            for row in self._db.execute("SELECT key, status, summary, checksum, curves FROM matches"):
-                _verify(*row)
+            for _, *row in self._rows_after(0):
+                verify(*row)
+
+    def _all(self, query: str, *arguments: object) -> list[Any]:
+        if self._format < 3 and "FROM matches" not in query:  # the other tables came with format 3
+            return []
+        with self._reading():
+            return self._db.execute(query, arguments).fetchall()
 
     def _one(self, query: str, *arguments: object) -> Any:
         with self._reading():
@@ -188,13 +220,15 @@ class Snapshot:
         with Store(folder) as store:
             self.latest_run = store.latest_run()
             self.run = self.latest_run if run is None else run
-            self.manifest, self.row = store.manifest(self.run), store.latest_row(self.run)
+            self.manifest = store.manifest(self.run)
+            self.row = store.latest_row(self.run)
+            self._text = store.manifest_text(self.run)
 
     @contextmanager
     def open(self) -> Iterator[Store]:
         with Store(self._absolute) as store:
             shrunk = store.latest_row() < self.row or store.latest_run() < self.run
-            if shrunk or store.manifest(self.run).to_json() != self.manifest.to_json():
+            if shrunk or store.manifest_text(self.run) != self._text:
                 raise StoreError(f"{self.folder}: the store was replaced after it was opened. Load it again")
             yield store
 
@@ -207,10 +241,16 @@ class Snapshot:
 
 
 class Writer:
-    """Holds a folder's lock, and adds one run's matches to its store. The same manifest resumes the latest run."""
+    """Holds a folder's lock, and adds one run's matches to its store. The same manifest resumes the latest run.
+
+    The store has a rollback journal, as a write-ahead log is not safe on a network file system. That makes a commit
+    slow, and makes it wait for readers, so what is added is committed in batches.
+    """
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._path = folder / FILE
+        self._waiting: dict[str, list[tuple[Any, ...]]] = {}  # rows, by table
+        self._due = 0.0
         with self._writing(), ExitStack() as stack:
             if self._path.exists():
                 with Store(folder) as store:
@@ -219,36 +259,47 @@ class Writer:
             stack.enter_context(closing(_lock(folder)))
             if not self._path.exists():
                 _create(self._path, manifest)
-            self._db = stack.enter_context(closing(sqlite3.connect(self._path, timeout=30)))
+            self._db = stack.enter_context(closing(sqlite3.connect(self._path, timeout=LONGEST_WAIT)))
+            self._db.execute("PRAGMA journal_mode = DELETE")  # a killed run of format 1 or 2 leaves a log
             self.run = _begin(self._db, manifest)
-            # With a write-ahead log, readers never block the writer, and a commit costs no disk flush.
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.execute("PRAGMA synchronous = NORMAL")
             self._open = stack.pop_all()
 
     def add(self, matches: Iterable[tuple[str, Record]]) -> None:
-        """Commit finished matches, by key."""
-        with self._writing(), self._db:
-            self._db.executemany(
-                "INSERT INTO matches (run, key, status, summary, checksum, curves) VALUES (?, ?, ?, ?, ?, ?)",
-                [(self.run, *_encode(key, record)) for key, record in matches],
-            )
+        """Finished matches, by key."""
+        self._waiting.setdefault("matches", []).extend((None, self.run, *encode(*match)) for match in matches)
 
-    def add_inputs(self, rows: Iterable[tuple[str, str, str]]) -> None:
-        """Commit (an entry's fingerprint, the name of something that it read, that thing's hash)."""
-        with self._writing(), self._db:
-            self._db.executemany("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?)", rows)
+    def add_output(self, key: str, seat: int, text: str) -> None:
+        """What one side printed in a match."""
+        self._waiting.setdefault("output", []).append((key, seat, text))
 
-    def _empty_log(self) -> None:
-        """Make the one file the whole store. Removing the empty log has to wait for a moment without readers."""
-        self._db.execute("PRAGMA busy_timeout = 5000")
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self._db.execute("PRAGMA busy_timeout = 0")
-        for _ in range(25):
-            with suppress(sqlite3.OperationalError):
-                self._db.execute("PRAGMA journal_mode = DELETE")
-                return
-            time.sleep(0.02)
+    def add_file(self, fingerprint: str, name: str, held: str) -> None:
+        """A file that an entry read, with a hash of what it held."""
+        self._waiting.setdefault("files", []).append((fingerprint, name, held))
+
+    def add_mark(self, fingerprint: str, mark: str) -> None:
+        """Something that is known of an entry."""
+        self._waiting.setdefault("marks", []).append((fingerprint, mark))
+
+    def commit_if_due(self) -> None:
+        """Unless a reader is in the way, in which case a later call will do it."""
+        if time.monotonic() >= self._due and any(self._waiting.values()):
+            began = time.monotonic()
+            self.commit(BRIEF_WAIT)
+            self._due = time.monotonic() + max(BATCH_SECONDS, 20 * (time.monotonic() - began))
+
+    def commit(self, wait: float = LONGEST_WAIT) -> None:
+        with self._writing():
+            self._db.execute(f"PRAGMA busy_timeout = {round(1000 * wait)}")
+            try:
+                with self._db:
+                    for table, rows in self._waiting.items():
+                        if rows:
+                            places = ", ".join("?" * len(rows[0]))
+                            self._db.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({places})", rows)
+                self._waiting.clear()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or wait == LONGEST_WAIT:
+                    raise
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -264,8 +315,8 @@ class Writer:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self._open, suppress(sqlite3.Error) if failure else self._writing():
-            self._empty_log()
+        with self._open, suppress(StoreError) if failure else nullcontext():
+            self.commit()
 
 
 def is_running(folder: Path) -> bool:
@@ -320,35 +371,3 @@ def _begin(db: sqlite3.Connection, manifest: Manifest) -> int:
             run += 1
             db.execute("INSERT INTO runs (id, manifest) VALUES (?, ?)", (run, text))
     return int(run)
-
-
-def _encode(key: str, record: Record) -> tuple[str, str, str, int, bytes]:
-    """A match as a row. Its blob has the shared curves, then each further curve for the first seat and the second."""
-    shared, values = len(SHARED_CURVES), record.curves.values
-    rows = np.concatenate([values[0, :shared], *values[:, shared:].swapaxes(0, 1)])
-    fields = vars(record) | {"curves": record.curves.names, "shape": rows.shape}
-    summary = json.dumps({name: value for name, value in fields.items() if name != "status" and value == value})
-    blob = rows.astype("<f8", copy=False).tobytes()
-    return key, record.status, summary, _checksum(key, record.status, summary, blob), blob
-
-
-def _decode(key: str, status: str, summary: str, checksum: int, blob: bytes) -> Record:
-    _verify(key, status, summary, checksum, blob)
-    fields = {name: tuple(value) if type(value) is list else value for name, value in json.loads(summary).items()}
-    rows, names = np.frombuffer(blob, "<f8").reshape(fields.pop("shape")), fields.pop("curves", None)
-    if not rows.size:
-        return Record(status=status, **fields)
-    shared, own = rows[: len(SHARED_CURVES)], rows[len(SHARED_CURVES) :]
-    values = np.concatenate([shared, own[::2], 0.0 - shared, own[1::2]]).reshape(2, -1, rows.shape[1])
-    if names is None:  # format 1 knows a metric by its position
-        names = [*CURVES, *(metric_curve(str(position)) for position in range(len(own) // 2 - 1))]
-    return Record(status=status, curves=Curves(tuple(names), values), **fields)
-
-
-def _verify(key: str, status: str, summary: str, checksum: int, blob: bytes) -> None:
-    if checksum != _checksum(key, status, summary, blob):
-        raise ValueError("a match fails its checksum")
-
-
-def _checksum(key: str, status: str, summary: str, blob: bytes) -> int:
-    return zlib.crc32(blob, zlib.crc32(f"{key}{status}{summary}".encode()))

@@ -54,6 +54,23 @@ class GameInfo:
     fingerprint_parts: dict[str, str] = field(default_factory=dict)
 
 
+class Seeds(NamedTuple):
+    """The seed of each repetition. Those of the `further` seeds, as (seed, repetitions), come last."""
+
+    first: int
+    repetitions: int  # of all the seeds
+    further: Sequence[Sequence[int]] = ()
+
+    def of(self, repetition: int) -> tuple[int, int]:
+        """A repetition's seed, and its number among that seed's."""
+        start = self.repetitions
+        for seed, count in reversed(self.further):
+            start -= count
+            if repetition >= start:
+                return seed, repetition - start
+        return self.first, repetition
+
+
 class Pairing(NamedTuple):
     """Who sits where, as indices into `Manifest.players`, and which seats get a row in the tables."""
 
@@ -100,14 +117,19 @@ class Manifest:
     metrics: list[str]
     versions: dict[str, str]
     spec: str  # as written
-    folder: str  # that the entries' paths are relative to
+    folder: str  # that the entries' paths are relative to: from the results' folder, or before format 3 from the root
     metric_entries: list[dict[str, Any]] = field(default_factory=list)
     metric_keys: list[str] = field(default_factory=list)  # of `metrics`, in records
     pairing_rule: PairingRule = "round-robin"
     feedback: str = "full"
     max_repetitions: int | None = None  # with it, `repetitions` is only the first batch
     rank_by: RankingFigure | None = None  # as the spec has it
+    further_seeds: list[list[int]] = field(default_factory=list)  # as in `Seeds`
     fingerprint_parts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def seeds(self) -> Seeds:
+        return Seeds(self.seed, self.repetitions, self.further_seeds)
 
     @property
     def most_repetitions(self) -> int:
@@ -117,10 +139,6 @@ class Manifest:
     def ranking_figure(self) -> RankingFigure:
         """What decides the ranks, unless the reader chooses another figure."""
         return self.rank_by or ("duality_gap" if self.pairing_rule == "self-play" else "worst_regret")
-
-    @property
-    def ranks_by_duality_gap(self) -> bool:
-        return self.pairing_rule == "self-play"
 
     @property
     def stopping_points(self) -> list[int]:
@@ -194,22 +212,28 @@ class Manifest:
         """
         repetitions = repetitions or [self.most_repetitions] * len(self.games)
         pairings = [
-            (game, pairing, self._stem(game, pairing))
+            (game, pairing, self.stem(game, pairing))
             for game in range(len(self.games))
             for pairing in self.pairings(game)
         ]
         for repetition in range(max(repetitions)):
+            ending = self.ending(repetition)
             for game, pairing, stem in pairings:
                 if repetition < repetitions[game]:
-                    yield ScheduledMatch(f"{stem}/{repetition}", game, repetition, pairing)
+                    yield ScheduledMatch(f"{stem}/{ending}", game, repetition, pairing)
 
     def count(self, repetitions: Sequence[int] | None = None) -> int:
         """The number of matches in that schedule."""
         repetitions = repetitions or [self.most_repetitions] * len(self.games)
         return sum(number * len(self.pairings(game)) for game, number in enumerate(repetitions))
 
-    def _stem(self, game: int, pairing: Pairing) -> str:
-        # Stores hold these keys: a change here is a change of format.
+    def ending(self, repetition: int) -> str:
+        """The last part of a match's key."""
+        seed, number = self.seeds.of(repetition)
+        return str(number) if seed == self.seed else f"{seed}:{number}"
+
+    def stem(self, game: int, pairing: Pairing) -> str:
+        """The rest of it. Stores hold these keys, so a change here is a change of format."""
         first, second = self.players[pairing.first], self.players[pairing.second]
         scored = "".join(str(int(seat)) for seat in pairing.scored)
         return "/".join([self.fingerprint, self.games[game].fingerprint, first.fingerprint, second.fingerprint, scored])

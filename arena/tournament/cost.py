@@ -45,11 +45,15 @@ def estimate_cost(
         for update in pool.play(tasks):
             for task, record in update.finished:
                 if isinstance(record, Timing):
-                    timings[tasks[task._replace(failed_metrics=())]] = record
+                    timings[tasks[task._replace(failed_metrics=(), is_apart=False)]] = record
                 else:
-                    untimed.add(tasks[task._replace(failed_metrics=())])
+                    untimed.add(tasks[task._replace(failed_metrics=(), is_apart=False)])
             yield update
 
+    refused = tournament.refusals.keys()
+    to_play = {
+        key: number for key, number in to_play.items() if refused.isdisjoint((key[0], side) for side in key[1][:2])
+    }
     yield from time(_sample(tournament, to_play), GLANCE_SECONDS)
     if not timings:
         return

@@ -24,8 +24,8 @@ from arena.match.streams import Streams
 from arena.registry.entries import Entry
 from arena.solver.bellman import iterate
 from arena.solver.solution import Solution
-from arena.workers.local import usable_cores
-from arena.workers.probe import UniformPartner
+from arena.workers.job import UniformPartner
+from arena.workers.machine import usable_cores
 
 MOST_PROCESSES = 4
 MOST_WAIT = 5  # seconds, in case an agent trains for long before its first step
@@ -36,7 +36,7 @@ MOST_TRANSITIONS = 1_000_000  # of a game that is worth copying for this
 def compiling_meanwhile(game: Game, players: Sequence[Entry], feedback: Feedback) -> Iterator[None]:
     """If the block compiles anything, start a process for each of the first players, and wait for them at its end."""
     is_worth_it = usable_cores() > 1 and len(game.rows.weights) <= MOST_TRANSITIONS
-    bundled = [player for player in players if is_worth_it and not player.has_users_code]
+    bundled = [player for player in players if is_worth_it and not (player.has_users_code or player.failure)]
     waiting = bundled[: min(usable_cores(), MOST_PROCESSES)]
     processes: list[subprocess.Popen[bytes]] = []
 

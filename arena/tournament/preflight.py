@@ -10,23 +10,28 @@ import numpy as np
 from arena.errors import InputError, at
 from arena.game.model import Game
 from arena.limits import MAX_MATCHES
+from arena.loading.code import DISTRIBUTION
+from arena.loading.files import hash_of
+from arena.loading.imports import time_limit
+from arena.loading.instances import instances
 from arena.match.agents import Player
 from arena.match.checkpoints import checkpoint_steps
 from arena.match.faults import refusing
 from arena.match.seat import Feedback, Seat, feedback_for, seat_at, uniform
 from arena.match.solved_game import SolvedGame
 from arena.match.streams import Streams
-from arena.registry.entries import Entry, in_play, share_source
+from arena.registry.entries import Entry, copy_together
 from arena.registry.fingerprint import Parts, fingerprint, parts_of, platform
 from arena.registry.games import draw_game, draw_repeatably, streams_of
-from arena.registry.inputs import hash_of
-from arena.registry.modules import DISTRIBUTION
 from arena.solver.diameter import theorem_notes
 from arena.solver.solution import Uncertified, solve_game
 from arena.store.manifest import GameInfo, Manifest, PlayerInfo
+from arena.tournament.entries import SpecEntry
 from arena.tournament.precompile import compiling_meanwhile
-from arena.tournament.spec import Spec, SpecEntry
+from arena.tournament.spec import Spec
+from arena.workers.backend import Workload
 from arena.workers.job import GameSource, Job
+from arena.workers.local import WorkerLimits
 
 
 def unplayed_seat(
@@ -55,8 +60,8 @@ def check_seats(
             or inspect.getattr_static(member.plugin.target, "check") is vars(Player)["check"]
         ):
             continue
-        with in_play(member):
-            own = member.own()
+        with instances("check"):
+            own = member.take()[0]
             for number in [1] * first + [2] * second:
                 seat = unplayed_seat(
                     solved, number, member.sees, horizon, np.random.default_rng(0), feedback_for(entry.sees, feedback)
@@ -73,15 +78,13 @@ DRAWS_TRIED = 20  # for a certified game to show to the agents' checks
 
 
 @dataclass(frozen=True)
-class Tournament:
+class Tournament(Workload):
     """A checked spec."""
 
     spec: Spec
     manifest: Manifest
-    job: Job
-    platform: Parts
-    parts: dict[Entry, Parts]  # of each of the job's entries
     samples: list[SolvedGame | None]  # one of each game, unless no draw was certified
+    refusals: dict[tuple[int, int], str]  # by game and player: why it cannot play, where the others are to go on
 
 
 def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
@@ -92,6 +95,7 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
     settings, shared = spec.settings, platform()
     players = [*(listed.entry for listed in spec.players), *extras]
     parts = {entry: parts_of(entry) for entry in (*players, *spec.metrics)}
+    copy_together([*players, *spec.metrics, *(listed.entry for listed in spec.games)])
     sources, games, samples = [], [], []
     for listed in spec.games:
         with at(f"{spec.origin}: {listed.place}"):
@@ -100,7 +104,7 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
         games.append(game)
         samples.append(sample)
     steps = list(checkpoint_steps(settings.horizon, settings.checkpoints))
-    job = Job(settings.seed, steps, sources, players, spec.metrics, len(spec.agents), settings.feedback)
+    job = Job(spec.seeds, steps, sources, players, spec.metrics, len(spec.agents), settings.feedback)
     for index, (listed, game, sample) in enumerate(zip(spec.games, games, samples, strict=True)):
         if sample and sample.game.fingerprint == game.fingerprint_parts[TABLES] and not listed.entry.has_users_code:
             job.keep_solved(index, sample)
@@ -118,6 +122,7 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
         max_repetitions=settings.max_repetitions,
         rank_by=settings.rank_by,
         seed=settings.seed,
+        further_seeds=[list(pair) for pair in spec.seeds.further],
         pairing_rule=settings.pairings,
         feedback=settings.feedback,
         self_play=settings.self_play,
@@ -135,9 +140,11 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
         folder=str(spec.folder),
     )
     with at(spec.origin):
-        _check_pairings(spec, manifest, samples)
-    share_source(job.entries())
-    return Tournament(spec, manifest, job, shared, parts, samples)
+        _check_count(manifest)
+        refusals = _consult_players(spec, manifest, samples)
+    unbudgeted = frozenset(i for i in range(len(spec.agents), len(players)) if not players[i].has_users_code)
+    limits = WorkerLimits(settings.timeout, settings.memory, settings.budget, unbudgeted)
+    return Tournament(job, limits, shared, parts, spec, manifest, samples, refusals)
 
 
 def _player_info(listed: SpecEntry, ranked: bool, feedback: Feedback, parts: dict[Entry, Parts]) -> PlayerInfo:
@@ -164,7 +171,7 @@ def seats_taken(manifest: Manifest, game: int) -> list[tuple[bool, bool]]:
     return [(player.scored or i in firsts, both or i in seconds) for i, player in enumerate(manifest.players)]
 
 
-def _check_pairings(spec: Spec, manifest: Manifest, samples: list[SolvedGame | None]) -> None:
+def _check_count(manifest: Manifest) -> None:
     kinds = [game.seats for game in manifest.games]  # nothing else about a game changes its pairings
     pairings = sum(kinds.count(kind) * len(manifest.pairings(kinds.index(kind))) for kind in set(kinds))
     if (count := pairings * manifest.most_repetitions) > MAX_MATCHES:
@@ -172,13 +179,33 @@ def _check_pairings(spec: Spec, manifest: Manifest, samples: list[SolvedGame | N
             f"{pairings:,} pairings with {manifest.most_repetitions:,} repetitions make {count:,} matches; "
             f"the limit is {MAX_MATCHES:,}. Split the spec, or lower its repetitions"
         )
+
+
+def _consult_players(spec: Spec, manifest: Manifest, samples: list[SolvedGame | None]) -> dict[tuple[int, int], str]:
+    """Raise the first refusal, or where the others are to go on, return them all."""
+    kinds = [game.seats for game in manifest.games]
     seats = {kind: seats_taken(manifest, kinds.index(kind)) for kind in set(kinds)}
-    for game, sample in zip(manifest.games, samples, strict=True):
+    refusals = {}
+    for g, (game, sample) in enumerate(zip(manifest.games, samples, strict=True)):
         for i, (listed, (first, second)) in enumerate(zip(spec.players, seats[game.seats], strict=True)):
             feedback = spec.settings.feedback if i < len(spec.agents) else "full"
-            if sample:
-                with at(f"{listed.place}, on {game.label}"):
-                    check_seats(listed.entry, sample, manifest.horizon, first=first, second=second, feedback=feedback)
+            may_fail = spec.keep_going and listed.entry.has_users_code
+            try:
+                if listed.entry.failure:
+                    refusals[g, i] = listed.entry.failure
+                elif sample:
+                    with (
+                        at(f"{listed.place}, on {game.label}"),
+                        time_limit(spec.settings.timeout * may_fail, "its check"),
+                    ):
+                        check_seats(
+                            listed.entry, sample, manifest.horizon, first=first, second=second, feedback=feedback
+                        )
+            except InputError as error:
+                if not may_fail:
+                    raise
+                refusals[g, i] = str(error)
+    return refusals
 
 
 def _prepare_game(
@@ -186,17 +213,20 @@ def _prepare_game(
 ) -> tuple[GameSource, GameInfo, SolvedGame | None]:
     entry = listed.entry
     streams = streams_of(entry, spec.settings.seed, 0)
-    game, drawn = draw_repeatably(entry, streams)
+    game, drawn = draw_repeatably(entry, streams, "check")
     own = {"its random streams": hash_of(streams.game), TABLES: game.fingerprint}
     with compiling_meanwhile(game, [player.entry for player in spec.players], spec.settings.feedback):
-        if drawn:  # a game that is not drawn is known in full, so its code makes no difference
-            parts[entry] = parts_of(entry)
+        parts[entry] = parts_of(entry) if drawn or entry.has_users_code else {}
+        if drawn:
             own |= parts[entry]
-            solved, source = _certified_draw(entry, streams, game, spec), GameSource(streams.game, entry)
-        else:
+            solved = _certified_draw(entry, streams, game, spec)
+            source = GameSource(streams.game, entry, None)
+        else:  # its tables are known in full, so its code makes no difference, unless agents can read its states
             with at(entry.label):
                 solved = SolvedGame(game, solve_game(game))
-            source = GameSource(streams.game, (game, solved.solution))
+            has_states = entry.has_users_code and game.description.given_states is not None
+            own |= parts[entry] if has_states else {}
+            source = GameSource(streams.game, entry if has_states else None, (game, solved.solution))
     seats = listed.seats or ("both" if game.opponent_legal.sum(axis=1).max() > 1 else "first")
     info = GameInfo(
         label=entry.label,
@@ -222,7 +252,7 @@ def _prepare_game(
 
 def _certified_draw(entry: Entry, streams: Streams, game: Game, spec: Spec) -> SolvedGame | None:
     for repetition in range(min(spec.settings.repetitions, DRAWS_TRIED)):
-        game = draw_game(entry, streams._replace(repetition=repetition))[0] if repetition else game
+        game = draw_game(entry, streams._replace(repetition=repetition), "check")[0] if repetition else game
         try:
             return SolvedGame(game, solve_game(game))
         except Uncertified:

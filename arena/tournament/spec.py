@@ -1,33 +1,30 @@
 """Reads and checks a spec."""
 
-import itertools
-import math
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any
 
-import numpy as np
 from annotated_types import Interval
 
 from arena.errors import InputError, at, suggest
 from arena.limits import MAX_CHECKPOINTS, MAX_GAMES, MAX_HORIZON, MAX_PLAYERS
 from arena.match.seat import Feedback
 from arena.parameters import Count, Positive
-from arena.registry.entries import Entry, plain, resolve
-from arena.registry.notation import as_table, with_settings
-from arena.registry.parameters import match_keys, spelling, validate
-from arena.registry.plugins import Kind, installed
-from arena.store.manifest import PairingRule, RankingFigure
+from arena.registry.entries import Entry, plain
+from arena.registry.games import check_noise
+from arena.registry.parameters import match_keys, validate
+from arena.store.manifest import PairingRule, RankingFigure, Seeds
 from arena.text import check_extent, parse_toml, read_text, spec_text
+from arena.tournament.entries import EntryReader, SpecEntry
 
 
 @dataclass(frozen=True)
 class Settings:
     horizon: Annotated[int, Interval(ge=1, le=MAX_HORIZON)]
-    repetitions: Count = 10
+    repetitions: Count = 10  # of all the seeds
     max_repetitions: Count | None = None
     seed: int = 0
     pairings: PairingRule = "round-robin"
@@ -37,6 +34,7 @@ class Settings:
     checkpoints: Annotated[int, Interval(ge=1, le=MAX_CHECKPOINTS)] = 100
     timeout: Positive = 300.0  # seconds for one call into a plugin
     memory: Positive | None = None  # gigabytes for one worker
+    budget: Positive | None = None  # processor seconds for one side in a match
 
     @classmethod
     def check(cls, given: Mapping[str, Any]) -> "Settings":
@@ -66,36 +64,10 @@ def _ungrouped(value: Any) -> Any:
         return value
 
 
-def resolve_metrics(given: list[Any] | None, folder: Path) -> list[Entry]:
-    """The metrics asked for; by default all that are installed."""
-    if given is None:
-        given = sorted({plugin.name for plugin in installed().plugins if plugin.kind == "metric"})
-    metrics: dict[str, Entry] = {}
-    for i, value in enumerate(given):
-        with at(f"metrics[{i}]"):
-            entry = resolve("metric", value, folder)
-            entry = replace(entry, name=entry.name or entry.plugin.name)
-            if entry.label in metrics:
-                raise InputError(f'"{entry.label}" is there twice. Give one of them a name')
-            metrics[entry.label] = entry
-    return list(metrics.values())
-
-
-Seats = Literal["both", "first"]
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
 _LISTS = ("games", "agents", "opponents", "metrics")
-_KEYS = (*(setting.name for setting in fields(Settings)), *_LISTS)
-
-
-class SpecEntry(NamedTuple):
-    """An entry, and where the spec has it."""
-
-    entry: Entry
-    place: str
-    seats: Seats | None
-    latex: str | None
-    swept: dict[str, Any]  # this entry's value of each parameter that is swept
+_KEYS = (*(setting.name for setting in fields(Settings)), *_LISTS, "folder")
 
 
 @dataclass(frozen=True)
@@ -109,6 +81,8 @@ class Spec:
     agents: list[SpecEntry]
     opponents: list[SpecEntry]
     metrics: list[Entry]
+    seeds: Seeds
+    keep_going: bool
     names_metrics: bool  # if not, they are all that are installed, and a stored match may lack some
 
     @property
@@ -116,9 +90,12 @@ class Spec:
         return self.agents + self.opponents
 
 
-def read_spec(source: SpecSource, *, needs_rivals: bool = True) -> Spec:
-    """The spec in a TOML file, or in a dict of the same form."""
-    spec = _read(source)
+def read_spec(source: SpecSource, *, needs_rivals: bool = True, keep_going: bool = False) -> Spec:
+    """The spec in a TOML file, or in a dict of the same form.
+
+    With `keep_going`, a player that cannot be loaded is not refused, and its entry has a `failure`.
+    """
+    spec = _read(source, keep_going)
     if needs_rivals:
         with at(spec.origin):
             _check_rivals(spec)
@@ -137,11 +114,11 @@ def _check_rivals(spec: Spec) -> None:
         raise InputError('the one agent has no rival. Add opponents = ["uniform"], or self_play = true')
 
 
-def _read(source: SpecSource) -> Spec:
+def _read(source: SpecSource, keep_going: bool) -> Spec:
     if isinstance(source, Mapping):
         with at("spec"):
             check_extent(dict(source))
-            return _check(source, "tournament", "spec", None, Path.cwd())
+            return _check(source, "tournament", "spec", None, Path.cwd(), keep_going)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a spec is the path of a TOML file or a dict, not {source!r:.60}")
     path = Path(source)
@@ -149,7 +126,7 @@ def _read(source: SpecSource) -> Spec:
         if not path.exists() and (siblings := [sibling.name for sibling in path.parent.glob("*.toml")]):
             raise InputError(f"there is no such file. {suggest(path.name, siblings)}")
         text = read_text(path)
-        return _check(_parse(text), path.stem, str(path), text, path.parent.absolute())
+        return _check(_parse(text), path.stem, str(path), text, path.parent.absolute(), keep_going)
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -164,23 +141,53 @@ def _parse(text: str) -> dict[str, Any]:
 _TOML_RULES = 'Write key = value, with text in straight "quotes", numbers as 100_000 or 0.5, and true or false'
 
 
-def _check(document: Mapping[str, Any], name: str, origin: str, text: str | None, folder: Path) -> Spec:
+def _check(
+    document: Mapping[str, Any], name: str, origin: str, text: str | None, folder: Path, keep_going: bool
+) -> Spec:
     given = match_keys(document, _KEYS, lambda key: f'a spec has no key "{key}". {suggest(key, _KEYS)}')
-    games = _entries(given, "games", "game", folder, MAX_GAMES)
-    agents = _entries(given, "agents", "agent", folder, MAX_PLAYERS)
-    opponents = _entries(given, "opponents", "agent", folder, MAX_PLAYERS - len(agents))
-    settings = Settings.check(given)
+    folder /= validate(Path, given.pop("folder", "."), "folder")
+    timeout = validate(Positive, _ungrouped(given.get("timeout", Settings.timeout)), "timeout")
+    reader = EntryReader(folder, timeout, keep_going, _KEYS)
+    with reader.loading():
+        games = reader.read("games", "game", _as_list(given.get("games", [])), MAX_GAMES)
+        agents = reader.read("agents", "agent", _as_list(given.get("agents", [])), MAX_PLAYERS)
+        opponents = reader.read("opponents", "agent", _as_list(given.get("opponents", [])), MAX_PLAYERS - len(agents))
+        metrics = reader.read_metrics(_as_list(given["metrics"]) if "metrics" in given else None)
+    settings, seeds = _settings(given)
     for key, found, example in (("games", games, "random"), ("agents", agents, "psrl-zsg")):
         if not found:
             raise InputError(f'there are no {key}. Add a line such as {key} = ["{example}"]')
+    for listed in games:
+        with at(listed.place):
+            check_noise(listed.entry, settings.feedback)
     _check_labels(games)
     _check_labels(agents + opponents)
-    metrics = resolve_metrics(_as_list(given["metrics"]) if "metrics" in given else None, folder)
     if text is None:
         lists = {"games": games, "agents": agents, "opponents": opponents}
         tables = {key: [_table(listed) for listed in found] for key, found in lists.items()}
-        text = spec_text({key: getattr(settings, key) for key in given if key not in _LISTS} | tables)
-    return Spec(name, origin, text, folder, settings, games, agents, opponents, metrics, "metrics" in given)
+        values = {
+            key: plain(given[key]) if seeds.further else getattr(settings, key) for key in given if key not in _LISTS
+        }
+        text = spec_text(values | tables)
+    return Spec(
+        name, origin, text, folder, settings, games, agents, opponents, metrics, seeds, keep_going, "metrics" in given
+    )
+
+
+def _settings(given: dict[str, Any]) -> tuple[Settings, Seeds]:
+    """Several seeds each have `repetitions`, or each its own number of them, as in a merged folder."""
+    if not isinstance(given.get("seed"), list | tuple):
+        settings = Settings.check(given)
+        return settings, Seeds(settings.seed, settings.repetitions)
+    seeds = validate(list[int], given["seed"], "seed")
+    counts = validate(list[Count], _as_list(given.get("repetitions", Settings.repetitions)), "repetitions")
+    counts *= len(seeds) if len(counts) == 1 else 1
+    if len(set(seeds)) != len(counts) or len(seeds) != len(counts) or not seeds or "max_repetitions" in given:
+        raise InputError(
+            "a list of seeds needs different seeds, `repetitions` for all or for each, and no max_repetitions"
+        )
+    settings = Settings.check(given | {"seed": seeds[0], "repetitions": sum(counts)})
+    return settings, Seeds(seeds[0], sum(counts), [list(pair) for pair in zip(seeds[1:], counts[1:], strict=True)])
 
 
 def _table(listed: SpecEntry) -> dict[str, Any]:
@@ -189,47 +196,6 @@ def _table(listed: SpecEntry) -> dict[str, Any]:
 
 def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _entries(given: Mapping[str, Any], key: str, kind: Kind, folder: Path, limit: int) -> list[SpecEntry]:
-    listed: list[SpecEntry] = []
-    for i, value in enumerate(_as_list(given.get(key, []))):
-        with at(place := f"{key}[{i}]"):
-            table = as_table(value)
-            seats = validate(Seats, table.pop("seats"), "seats") if kind == "game" and "seats" in table else None
-            latex = validate(str, table.pop("latex"), "latex") if "latex" in table else None
-            try:
-                for variant, keys in _sweep(table, limit - len(listed)):
-                    entry = resolve(kind, variant, folder)
-                    swept = {name: plain(value) for name, value in entry.given.items() if spelling(name, keys)}
-                    listed.append(SpecEntry(entry, place, seats, latex, swept))
-            except InputError as error:
-                for stray in (name for name in table if f'no parameter "{name}"' in str(error)):
-                    if spelling(stray, _KEYS):
-                        raise InputError(f'"{stray}" belongs at the top of the spec, above every [[table]]') from None
-                raise
-    return listed
-
-
-def _sweep(table: dict[str, Any], room: int) -> Iterator[tuple[dict[str, Any], list[str]]]:
-    """Each table that a sweep stands for, with the keys that are swept."""
-    sweep = table.pop("sweep", {})
-    if not isinstance(sweep, Mapping):
-        raise InputError("sweep must be a table of lists, as in sweep = { explore = [0.05, 0.2] }")
-    for name, values in sweep.items():
-        if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
-            raise InputError(f"sweep: {name} must be a list with at least one value")
-        if name in table:
-            raise InputError(f'"{name}" is both set and swept')
-    if (count := math.prod(map(len, sweep.values()))) > room:
-        raise InputError(
-            f"this makes {count:,} more entries, and there is room for {room:,}: "
-            f"the limits are {MAX_PLAYERS} agents and opponents, and {MAX_GAMES:,} games"
-        )
-    for values in itertools.product(*sweep.values()):
-        chosen = dict(zip(sweep, values, strict=True))
-        named = {"name": with_settings(table["name"], plain(chosen))} if isinstance(table.get("name"), str) else {}
-        yield table | chosen | named, list(chosen)
 
 
 def _check_labels(entries: list[SpecEntry]) -> None:

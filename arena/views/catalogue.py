@@ -60,14 +60,12 @@ def _package(page: Page) -> str:
 
 
 def _default(parameter: Page) -> str:
-    return (
-        "required" if parameter["required"] else "–" if parameter["default"] is None else inline(parameter["default"])
-    )
+    return "required" if parameter["required"] else inline(parameter["default"])
 
 
 def _setting(parameter: Page) -> str:
     name = parameter["name"]
-    return f"{name} (required)" if parameter["required"] else f"{name}={_default(parameter)}".removesuffix("=–")
+    return f"{name} (required)" if parameter["required"] else f"{name}={_default(parameter)}"
 
 
 def _grid(columns: int) -> Table:

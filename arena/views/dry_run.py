@@ -20,7 +20,7 @@ WORTH_CUTTING = 10  # seconds
 
 def remarks(run: "Run") -> Iterator[str]:
     """What has changed since the folder's last run, and what else is worth knowing before this one."""
-    changes = run.reuse.changes
+    changes = list(run.reuse.changes())
     for label, names in changes[:MOST_CHANGES]:
         more = f", and {len(names) - MOST_CHANGES:,} more" if len(names) > MOST_CHANGES else ""
         yield f"Changed since the last run{f', for {label}' if label else ''}: {', '.join(names[:MOST_CHANGES])}{more}."
@@ -28,11 +28,6 @@ def remarks(run: "Run") -> Iterator[str]:
         yield f"{len(changes) - MOST_CHANGES:,} more entries have changed."
     if notice := replacement_notice(run.folder, run.manifest):
         yield notice
-    for label in run.probes.irreproducible:
-        yield (
-            f"{label} plays differently each time from the same seed, so its matches cannot be replayed. "
-            "Take its random numbers from seat.rng, and do not let the clock decide."
-        )
 
 
 def cost_in_words(run: "Run", cost: "Cost") -> str:
@@ -53,7 +48,10 @@ def _roughly(seconds: float) -> str:
 
 
 def play_with_screen(run: "Run") -> Screen:
-    """Make the remarks, and play under the live screen."""
+    """Check the stored matches, make the remarks, and play under the live screen."""
+    if planned := run.checks.planned():
+        say(f"Playing {count(len(planned), 'stored match')} again, to check that nothing has changed.")
+        run.checks.before_reuse()
     for remark in remarks(run):
         say(remark)
     return run.play(watch, partial(cost_in_words, run))
@@ -71,6 +69,13 @@ def show_dry_run(run: "Run") -> None:
     if len(to_play) > MOST_LINES:
         print(f"and {len(to_play) - MOST_LINES:,} more pairings")
     print(f"Would play {count(to_play.total(), 'match')} and reuse {reused.total():,}.")
+    if planned := run.checks.planned():
+        print(
+            f"Would first play {count(len(planned), 'stored match')} again, as a check. "
+            "If one comes out otherwise, all the matches of its entry are played again."
+        )
+    if to_play and run.reuse.versions:
+        print("Would then play a new match of each of your entries on each game twice, to check that it repeats.")
     if further := manifest.count() - to_play.total() - reused.total():
         print(f"Up to {further:,} more would follow, until the ranks are settled.")
     if to_play and (cost := run.estimate(to_play)):

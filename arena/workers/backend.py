@@ -8,23 +8,25 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import psutil
 
 from arena.errors import InputError
+from arena.loading.code import bundled_packages, top_level
 from arena.parameters import Count
-from arena.registry.modules import plugin_packages, top_level
+from arena.registry.entries import Entry
+from arena.registry.fingerprint import Parts
 from arena.registry.parameters import validate
+from arena.workers.activity import Input
 from arena.workers.bundle import pack
 from arena.workers.child import PickledJob
-from arena.workers.job import Input
-from arena.workers.local import LocalPool, Refused, WorkerLimits, usable_cores
+from arena.workers.job import Job
+from arena.workers.local import LocalPool, WorkerLimits
+from arena.workers.machine import usable_cores
 from arena.workers.pool import Pool
-
-if TYPE_CHECKING:
-    from arena.tournament.preflight import Tournament
+from arena.workers.worker import Refused
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -42,25 +44,48 @@ class Backend:
             raise InputError("give either a number of workers or a cluster, which has its own")
 
 
+@dataclass(frozen=True)
+class Workload:
+    """A job, with what its workers must keep to and have in common with this process."""
+
+    job: Job
+    limits: WorkerLimits
+    platform: Parts
+    parts: dict[Entry, Parts]  # of each of the job's entries
+
+    @cached_property
+    def pickled(self) -> PickledJob:
+        entries = self.job.entries()
+        by_name = {
+            position: self.parts[entry]
+            for position, entry in enumerate(entries)
+            if not any(member.objects for member in entry.family)
+        }
+        codes = (member.plugin.code for entry in entries for member in entry.family if member.plugin.code)
+        sources = {file: source for code in codes for file, source in code.sources.items()}
+        has_users_code = any(entry.has_users_code for entry in entries)
+        return PickledJob(pickle.dumps(self.job), self.platform, by_name, has_users_code, sources)
+
+
 @contextmanager
 def open_pool(
-    tournament: "Tournament", backend: Backend, most: int, log: Path, probed: Iterable[Input] = ()
+    work: Workload, backend: Backend, most: int, log: object = None, inputs: Iterable[Input] = ()
 ) -> Iterator[Pool]:
-    """Workers for up to `most` matches at once, started when needed and all ended on leaving.
+    """New workers for up to `most` matches at once, started when needed and all ended on leaving.
 
-    `probed` is what the plugins are known to read, which a cluster is sent.
+    `inputs` are what the plugins are known to read, which a cluster is sent.
     """
-    limits = WorkerLimits(tournament.spec.settings.timeout, tournament.spec.settings.memory)
     if backend.cluster is not None:
         try:
             from arena.workers.cluster import ClusterPool
         except ModuleNotFoundError:
             raise InputError("a cluster needs Dask. Install Arena with its extra `dask`") from None
-        with closing(ClusterPool(backend.cluster, pack(tournament.job, _pickled(tournament), limits, probed))) as pool:
+        with closing(ClusterPool(backend.cluster, pack(work.job, work.pickled, work.limits, inputs))) as pool:
             yield pool
         return
-    job = tournament.job if backend.fresh_process and _can_fork() else _pickled(tournament)
-    with closing(LocalPool(job, min(backend.workers or usable_cores(), most), limits, log.absolute())) as local:
+    job = work.job if backend.fresh_process and _can_fork() else None
+    size = min(backend.workers or usable_cores(), most)
+    with closing(LocalPool(job, lambda: work.pickled, size, work.limits)) as local:
         try:
             yield local
         except Refused as error:
@@ -75,18 +100,8 @@ def _can_fork() -> bool:
     process = psutil.Process()
     if sys.platform != "linux" or process.num_threads() > 1:
         return False
-    packages = {"arena", *plugin_packages(bundled=True)}
-    files = [module.__file__ for name, module in sys.modules.items() if top_level(name) in packages]
+    files = [module.__file__ for name, module in sys.modules.items() if top_level(name) in bundled_packages()]
     return max(os.path.getmtime(file) for file in files if file) < process.create_time() - 1
-
-
-def _pickled(tournament: "Tournament") -> PickledJob:
-    by_name = {
-        position: tournament.parts[entry]
-        for position, entry in enumerate(tournament.job.entries())
-        if not any(member.objects for member in entry.family)
-    }
-    return PickledJob(pickle.dumps(tournament.job), tournament.platform, by_name)
 
 
 @contextmanager

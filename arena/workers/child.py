@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import mmap
 import os
 import pickle
 import signal
@@ -9,18 +10,23 @@ import sys
 import threading
 import time
 from dataclasses import dataclass, field
+from multiprocessing import connection
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from arena.compiled.kernel import on_compiling
 from arena.errors import InputError
+from arena.loading import files
+from arena.loading.instances import forget_everything
 from arena.match.heartbeat import Heartbeat
-from arena.registry import inputs, loading
-from arena.registry.fingerprint import Parts, differing, fingerprint, parts_of, platform
-from arena.workers.job import Job
+from arena.registry.fingerprint import Parts, differing, parts_of, platform
+from arena.workers.activity import Recorder
+from arena.workers.job import Job, NeedsNewProcess
 from arena.workers.memory import MemoryMeter
+from arena.workers.output import Output
 
-STARTED, READY = "started", "ready"
+STARTED, READY, SPENT = "started", "ready", "spent"
 _PR_SET_PDEATHSIG = 1
 
 
@@ -38,6 +44,22 @@ class WorkerState(ctypes.Structure):
         ctypes.memset(ctypes.byref(self), 0, ctypes.sizeof(self))
 
 
+class SharedFiles:
+    """The files through which a parent learns of its worker, even after a crash. Each of the two opens them."""
+
+    def __init__(self, folder: str) -> None:
+        flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+        self.output = os.open(Path(folder, "output"), flags)
+        self.traces = os.open(Path(folder, "traces"), flags)
+        with Path(folder, "state").open("a+b") as file:
+            file.truncate(ctypes.sizeof(WorkerState))
+            self.state = WorkerState.from_buffer(mmap.mmap(file.fileno(), 0))
+
+    def close(self) -> None:
+        os.close(self.output)
+        os.close(self.traces)
+
+
 @dataclass(frozen=True)
 class PickledJob:
     """A job for a process that starts afresh, with what that process must have in common with this one."""
@@ -45,14 +67,16 @@ class PickledJob:
     job: bytes
     platform: Parts
     parts: dict[int, Parts]  # of the entries that a worker loads for itself, by position in `Job.entries`
-    bundle_root: str = ""  # on a cluster, where the files are
+    has_users_code: bool
+    sources: dict[Path, bytes]
+    bundle_root: Path | None = None  # on a cluster, where the files are
     import_path: list[str] = field(default_factory=list)
     located: dict[tuple[str, str], Path] = field(default_factory=dict)
 
     def open(self) -> Job:
         """The job, or an InputError that says how this process differs."""
-        loading.located.update(self.located)
-        inputs.bundle_root = self.bundle_root
+        files.located.update(self.located)
+        files.kept_sources.update(self.sources)
         sys.path += self.import_path
         found = platform()
         if unlike := differing(self.platform, found):
@@ -65,66 +89,71 @@ class PickledJob:
             raise InputError(f"it cannot load the tournament's plugins: {error}") from None
         entries = job.entries()
         for position, expected in self.parts.items():
-            if fingerprint(found := parts_of(entry := entries[position])) != fingerprint(expected):
-                unlike = [name for name in differing(expected, found) if expected.get(name) not in found.values()]
+            entry = entries[position]
+            if unlike := differing(expected, parts_of(entry)):
                 raise InputError(
-                    f"the {entry.plugin.kind} {entry.label} is not the same there as here, "
-                    f"in {', '.join(unlike or differing(expected, found))}"
+                    f"the {entry.plugin.kind} {entry.label} is not the same there as here, in {', '.join(unlike)}"
                 )
         return job
 
 
-def serve(
-    pipe: Connection, traces: Connection, state: WorkerState, job: Job | None, log: Path | None, parent: int
-) -> None:
-    """Answer each task that arrives on `pipe` with its record. A forked worker has the job; others ask for it."""
-    _detach(traces, parent)
-    output = _Output(log)
-    if job is None:
-        from threadpoolctl import threadpool_limits
+def main() -> None:
+    """Begin a worker that starts afresh."""
+    folder, handle, parent = sys.argv[1:]
+    del sys.argv[1:]
+    serve(getattr(connection, "PipeConnection", Connection)(int(handle)), folder, None, int(parent))
 
-        pipe.send(STARTED)
-        try:
-            job = pipe.recv().open()
-        except InputError as error:
-            pipe.send(error)
-            return
-        threadpool_limits(1)
+
+def serve(pipe: Any, folder: str, job: Job | None, parent: int) -> None:
+    """Answer each task that arrives on `pipe` with its record. A forked worker has the job; others ask for it."""
+    shared = SharedFiles(folder)
+    state = shared.state
+    _detach(shared.traces, parent)
+    recorder = Recorder(Output(shared.output, state.heartbeat), state.heartbeat)
+    try:
+        job = _inherit(job, recorder) if job else _ask_for_job(pipe, recorder)
+    except InputError as error:
+        pipe.send(error)
+        return
     state.meter.start_on_request(job.wrap_calls)
     pipe.send(READY)
     with on_compiling(lambda busy: setattr(state, "compiling", busy)):
         while True:
             for task in pipe.recv():
-                output.show(task.purpose == "match")
                 state.clear()
                 state.task = task.number + 1
-                record = job.play(task, state.heartbeat)
+                try:
+                    record, activity = recorder.play(job, task)
+                except NeedsNewProcess:
+                    pipe.send(SPENT)
+                    return
                 state.clear()
-                if read := job.new_inputs(task):
-                    pipe.send(read)
+                if activity:
+                    pipe.send(activity)
                 pipe.send(record)
 
 
-class _Output:
-    """Sends what plugins print during matches to the log, if there is one. At other times it is dropped."""
-
-    def __init__(self, log: Path | None) -> None:
-        self._log, self._inherited, self._shown = log, os.dup(2), True
-        sys.stdout = sys.stderr = open(1, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
-        self.show(False)
-
-    def show(self, shown: bool) -> None:
-        if shown != self._shown:
-            sys.stdout.flush()
-            path = self._log if shown else os.devnull
-            file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666) if path else os.dup(self._inherited)
-            os.dup2(file, 1)
-            os.dup2(file, 2)
-            os.close(file)
-            self._shown = shown
+def _inherit(job: Job, recorder: Recorder) -> Job:
+    if any(entry.has_users_code for entry in job.entries()):
+        forget_everything()  # so that what the imports read is noted
+        job.has_imported = True
+        recorder.note_reads(None)
+    return job
 
 
-def _detach(traces: Connection, parent: int) -> None:
+def _ask_for_job(pipe: Connection, recorder: Recorder) -> Job:
+    from threadpoolctl import threadpool_limits
+
+    pipe.send(STARTED)
+    pickled: PickledJob = pipe.recv()
+    if pickled.has_users_code:
+        recorder.note_reads(pickled.bundle_root)
+    job = pickled.open()
+    threadpool_limits(1)
+    return job
+
+
+def _detach(traces: int, parent: int) -> None:
     """Leave signals to the parent, and end when it does."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
@@ -135,10 +164,10 @@ def _detach(traces: Connection, parent: int) -> None:
             os._exit(1)
     else:
         threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+    faulthandler.enable(traces, all_threads=False)
     if sys.platform != "win32":
         os.setpgid(0, 0)  # so that whatever a plugin starts can be found and ended, even after a crash
-        faulthandler.enable(traces.fileno(), all_threads=False)
-        faulthandler.register(signal.SIGUSR1, traces.fileno(), all_threads=True)
+        faulthandler.register(signal.SIGUSR1, traces, all_threads=True)
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import multiprocessing
 import pickle
 import queue
 import threading
@@ -20,10 +19,12 @@ from distributed import Client, KilledWorker, Reschedule, get_worker
 
 from arena.errors import InputError
 from arena.record import Record
+from arena.workers.activity import Activity
 from arena.workers.bundle import JobBundle
-from arena.workers.job import Input, Task
-from arena.workers.local import POLL_SECONDS, LocalPool, Refused
+from arena.workers.job import Task
+from arena.workers.local import POLL_SECONDS, LocalPool
 from arena.workers.pool import PoolUpdate, RunningMatch, TaskQueue
+from arena.workers.worker import Refused
 
 REPORT_SECONDS = 0.5
 
@@ -32,10 +33,9 @@ class _RemoteWorker:
     """One thread's worker process for one run. It closes itself once the run's bundle has left the cluster."""
 
     def __init__(self, run: str, bundle: JobBundle, worker: Any) -> None:
-        multiprocessing.current_process().daemon = False  # Dask's is, and a daemon may not have children
         self._folder = TemporaryDirectory(prefix="arena-", dir=worker.local_directory)
         job = bundle.unpack(Path(self._folder.name).resolve())
-        self.pool = LocalPool(job, 1, bundle.limits, None, worker.memory_manager.memory_limit)
+        self.pool = LocalPool(None, lambda: job, 1, bundle.limits, worker.memory_manager.memory_limit)
         self.lock, self.over = threading.Lock(), threading.Event()
         threading.Thread(target=self._close_when_unwanted, args=(run, worker), daemon=True).start()
 
@@ -66,7 +66,7 @@ def seal(tasks: list[Task]) -> bytes:
     return pickle.dumps(tasks)
 
 
-def play_batch(run: str, bundle: JobBundle, sealed: bytes) -> tuple[list[Record], list[Input]]:
+def play_batch(run: str, bundle: JobBundle, sealed: bytes) -> tuple[list[Record], dict[int, Activity]]:
     """Play tasks in this thread's worker process, reporting on them as they run."""
     worker, tasks = get_worker(), pickle.loads(sealed)
     remotes = vars(_remote_workers)
@@ -90,7 +90,9 @@ def play_batch(run: str, bundle: JobBundle, sealed: bytes) -> tuple[list[Record]
             if isinstance(error, Refused):
                 raise InputError(f"the Dask worker {worker.address} is refused: {error}") from None
             raise
-    return [records[task.number] for task in tasks], remote.pool.inputs[:]
+    activity = dict(remote.pool.activity)
+    remote.pool.activity.clear()
+    return [records[task.number] for task in tasks], activity
 
 
 BATCH_SECONDS = 0.5
@@ -111,7 +113,7 @@ class ClusterPool:
         self._batches: dict[Any, list[Task]] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._reports: dict[int, tuple[float, RunningMatch, bool]] = {}
-        self.inputs: list[Input] = []
+        self.activity: dict[int, Activity] = {}
         self._slots, self._counted = 1, 0.0
         self._kills = Counter[int]()  # by task
         self._client.subscribe_topic(self._run, self._hear)
@@ -156,8 +158,8 @@ class ClusterPool:
     def _collect(self, future: Any, pending: TaskQueue) -> list[Any]:
         tasks = self._batches.pop(future)
         try:
-            records, inputs = future.result()
-            self.inputs += inputs
+            records, activity = future.result()
+            self.activity |= activity
             return list(zip(tasks, records, strict=True))
         except KilledWorker as error:
             self._kills.update([task.number for task in tasks] or [-1])

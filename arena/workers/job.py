@@ -1,30 +1,30 @@
 """All that a worker needs to play a tournament's matches, and the code that plays one."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from arena.game.model import Game
+from arena.loading.imports import NotImported
+from arena.loading.instances import Instances, home_of, instances
+from arena.match.agents import PolicyAgent
 from arena.match.faults import describe
 from arena.match.heartbeat import ARENA, OTHER_PLUGIN, Heartbeat
 from arena.match.match import Match, MatchSettings
-from arena.match.seat import Feedback
+from arena.match.seat import Feedback, Seat
 from arena.match.solved_game import SolvedGame
 from arena.match.streams import Streams
 from arena.record import UNCERTIFIED, Record
-from arena.registry.entries import Entry, in_play
+from arena.registry.entries import Entry
 from arena.registry.games import draw_game
-from arena.registry.inputs import portable
-from arena.registry.parameters import leaves
 from arena.solver.solution import Solution, Uncertified, solve_game
-from arena.workers.probe import UniformPartner, probe_behaviour
-from arena.workers.timing import time_match, timing_checkpoints
+from arena.store.manifest import Seeds
+from arena.workers.timing import Timing, time_match, timing_checkpoints
 
 KEPT_TRANSITIONS = 5_000_000  # a worker keeps recent games, solved, up to this many transitions
+START_STEPS = 256
 
 
 class Task(NamedTuple):
@@ -37,42 +37,57 @@ class Task(NamedTuple):
     second: int | Entry | None
     scored: tuple[bool, bool]
     feedback: tuple[Feedback, Feedback] | None = None  # by default, the spec's for its agents, and full for others
-    purpose: Literal["match", "behaviour", "cost"] = "match"  # the last two play only its first steps
+    purpose: Literal["match", "start", "cost"] = "match"  # the last two play only its first steps
     budget: float = 0.0  # the seconds for which its cost is measured
     failed_metrics: tuple[tuple[int, str], ...] = ()  # the position and cause of each that ended a worker
+    folders: tuple[Path | None, Path | None] = (None, None)  # for each side's own files, if they are kept
+    is_apart: bool = False  # no two instances may share an import, not even on trial
 
 
-class Input(NamedTuple):
-    """Something that a plugin read while it played."""
+class NeedsNewProcess(Exception):
+    """Users' code has to be imported afresh, and this process cannot do that a second time."""
 
-    entry: int  # its position in `Job.entries`
-    name: str
-    held: str
+
+class UniformPartner:
+    """The other side where an agent is tried alone, as an `AgentFactory`."""
+
+    sees = frozenset[str]()
+
+    @staticmethod
+    def build(seat: Seat) -> PolicyAgent:
+        return PolicyAgent(seat)
 
 
 class GameSource(NamedTuple):
-    """A game of the spec: its entry if it is drawn for each repetition, and otherwise the game, solved."""
+    """A game of the spec."""
 
     identity: str  # in its streams
-    source: Entry | tuple[Game, Solution]
+    entry: Entry | None  # None if it is neither drawn nor users' code
+    fixed: tuple[Game, Solution] | None  # None if it is drawn for each repetition
 
 
 @dataclass
 class Job:
-    seed: int
+    seeds: Seeds
     checkpoints: Sequence[int]
     games: list[GameSource]
     players: list[Entry]
     metrics: list[Entry]  # a record has each under its position
     n_agents: int  # the first of the players, which are ranked
     feedback: Feedback
+    has_imported: bool = False  # this process has imported users' code, and may have had to forget it
     _solved: dict[int, tuple[int, SolvedGame]] = field(default_factory=dict)  # by game, with its repetition
     _match: Match | None = None
-    _reported: set[Input] = field(default_factory=set)
+    _watched: set[object] = field(default_factory=set)
 
     def entries(self) -> list[Entry]:
-        """Those whose code a worker runs: the players, the metrics, and the games that are drawn."""
-        return [*self.players, *self.metrics, *(game.source for game in self.games if isinstance(game.source, Entry))]
+        """Those whose code a worker runs: the players, the metrics, and some of the games."""
+        return [*self.players, *self.metrics, *(game.entry for game in self.games if game.entry)]
+
+    def seated(self, task: Task) -> list[Any]:
+        """A task's two players, as factories."""
+        players = (UniformPartner if player is None else player for player in (task.first, task.second))
+        return [self.players[player] if isinstance(player, int) else player for player in players]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_solved": {}}
@@ -81,25 +96,37 @@ class Job:
         """Spare forked workers from drawing and solving a game's first repetition again."""
         self._solved[game] = 0, solved
 
-    def play(self, task: Task, heartbeat: Heartbeat) -> Record:
-        """Play a match, or probe it. Whatever goes wrong in Python is returned as its status."""
+    def play(self, task: Task, heartbeat: Heartbeat, on_repeat: Callable[[], object] = lambda: None) -> Record:
+        """Play a match, or its start. Whatever goes wrong in Python is returned as its status."""
+        had_torch = "torch" in sys.modules
+        must_repeat = False
         try:
-            if task.purpose == "behaviour":
-                return probe_behaviour(partial(self._open, task, heartbeat))
-            if task.purpose == "cost":
-                with self._open(task, heartbeat) as match:
-                    timing = time_match(match, len(self.checkpoints), task.budget)
-                if timing.total < task.budget:  # so short that timing its parts costs more than they do
-                    return timing.scaled_to(self.play(task._replace(purpose="match"), heartbeat).seconds)
-                return timing
-            with self._open(task, heartbeat) as match:
-                record = match.play_safely()
+            solved, streams = self._solved_game(task, heartbeat)
+            with instances("apart" if task.is_apart else "tournament") as made:
+                record = self._play(
+                    task, Match(solved, self.seated(task), streams, self._settings(task), heartbeat), made
+                )
+            must_repeat = made.must_repeat and task.purpose == "match"
         except Uncertified as error:
-            return Record(status=UNCERTIFIED, detail=str(error))
+            record = Record(status=UNCERTIFIED, detail=str(error))
         except (Exception, SystemExit) as error:
             status, detail = describe(error)
-            return Record(status=status, detail=detail)
-        record.failed_metrics |= {str(position): cause for position, cause in task.failed_metrics}
+            record = Record(status=status, detail=detail)
+        if self.has_imported and any(
+            NotImported.__name__ in cause for cause in (record.cause, *record.failed_metrics.values())
+        ):
+            raise NeedsNewProcess
+        self.has_imported = True
+        if must_repeat or had_torch != ("torch" in sys.modules):  # which was then not seeded
+            on_repeat()
+            return self.play(task, heartbeat, on_repeat)
+        if (
+            isinstance(record, Timing)
+            and record.total < task.budget
+            and not any(map(has_users_code, self.seated(task)))
+        ):
+            # It is so short that timing its parts costs more than they do.
+            return record.scaled_to(self.play(task._replace(purpose="match"), heartbeat).seconds)
         return record
 
     def wrap_calls(self, wrap: Callable[[Any, int], Any]) -> None:
@@ -107,69 +134,54 @@ class Job:
         if self._match:
             self._match.wrap_calls(wrap)
 
-    def new_inputs(self, task: Task) -> list[Input]:
-        """What the entries of the task just played have read, beyond their fingerprints and earlier reports."""
-        used = [
-            entry for entry in (*self._players(task), *self.metrics, self.games[task.game].source) if _is_users(entry)
-        ]
-        found = set()
-        for position, entry in enumerate(self.entries()) if used else ():
-            if entry in used:
-                found |= {Input(position, portable(name, entry.folder), held) for name, held in _inputs(entry)}
-        for source in (source for entry in used if isinstance(entry, Entry) for source in entry.sources()):
-            source.read.clear()
-        new = sorted(found - self._reported)
-        self._reported |= found
-        return new
+    def _play(self, task: Task, match: Match, made: Instances) -> Record:
+        self._match = match
+        try:
+            if task.purpose == "cost":
+                return time_match(match, len(self.checkpoints), task.budget)
+            if task.purpose == "start":
+                match.start()
+                match.play_until(START_STEPS)
+                return Record()
+            pairing = task.game, task.first, task.second
+            if pairing not in self._watched and any(map(has_users_code, self.seated(task))):
+                self._watched.add(pairing)
+                match.wrap_calls(made.watching(lambda: match.wrap_calls(lambda call, _: call)))
+            record = match.play_safely()
+        finally:
+            self._match = None
+        record.failed_metrics |= {str(position): cause for position, cause in task.failed_metrics}
+        return record
 
-    def _players(self, task: Task) -> list[Any]:
-        seated = (UniformPartner if player is None else player for player in (task.first, task.second))
-        return [self.players[player] if isinstance(player, int) else player for player in seated]
-
-    def _feedback(self, task: Task) -> tuple[Feedback, Feedback]:
-        first, second = (isinstance(player, int) and player < self.n_agents for player in (task.first, task.second))
-        return task.feedback or (self.feedback if first else "full", self.feedback if second else "full")
-
-    @contextmanager
-    def _open(self, task: Task, heartbeat: Heartbeat, shift: int = 0) -> Iterator[Match]:
-        streams = Streams(self.seed, self.games[task.game].identity, task.repetition)
-        solved, players = self._solved_game(task.game, streams, heartbeat), self._players(task)
+    def _settings(self, task: Task) -> MatchSettings:
         skipped = dict(task.failed_metrics)
-        metrics = {i: metric for i, metric in enumerate(self.metrics) if i not in skipped and any(task.scored)}
-        with in_play(*filter(_is_users, players), *metrics.values()):
-            measures = {str(position): metric.metric() for position, metric in metrics.items()}
-            steps = timing_checkpoints(self.checkpoints[-1]) if task.purpose == "cost" else self.checkpoints
-            settings = MatchSettings(steps, task.scored, measures, self._feedback(task))
-            self._match = Match(solved, players, streams._replace(seed=self.seed + shift), settings, heartbeat)
-            try:
-                yield self._match
-            finally:
-                self._match = None
+        wanted = [(i, metric) for i, metric in enumerate(self.metrics) if i not in skipped and any(task.scored)]
+        metrics = {str(i): metric.metric() for i, metric in wanted}
+        steps = timing_checkpoints(self.checkpoints[-1]) if task.purpose == "cost" else self.checkpoints
+        first, second = (isinstance(player, int) and player < self.n_agents for player in (task.first, task.second))
+        feedback = task.feedback or (self.feedback if first else "full", self.feedback if second else "full")
+        return MatchSettings(steps, task.scored, metrics, feedback, folders=task.folders)
 
-    def _solved_game(self, game: int, streams: Streams, heartbeat: Heartbeat) -> SolvedGame:
-        source = self.games[game].source
-        repetition = streams.repetition if isinstance(source, Entry) else 0
-        if game not in self._solved or self._solved[game][0] != repetition:
-            self._solved.pop(game, None)
+    def _solved_game(self, task: Task, heartbeat: Heartbeat) -> tuple[SolvedGame, Streams]:
+        identity, entry, fixed = self.games[task.game]
+        seed, number = self.seeds.of(task.repetition)
+        streams = Streams(seed, identity, number)
+        repetition = 0 if fixed else task.repetition
+        if task.game not in self._solved or self._solved[task.game][0] != repetition:
+            self._solved.pop(task.game, None)
             while sum(len(solved.game.rows.weights) for _, solved in self._solved.values()) > KEPT_TRANSITIONS:
                 self._solved.popitem()
-            if isinstance(source, Entry):
+            if entry and not fixed:
                 heartbeat.seat = OTHER_PLUGIN
-                drawn = draw_game(source, streams)[0]
+                drawn = draw_game(entry, streams, "apart")[0]
                 heartbeat.seat = ARENA
-                source = drawn, solve_game(drawn)
-            self._solved[game] = repetition, SolvedGame(*source)
-        return self._solved[game][1]
+                fixed = drawn, solve_game(drawn)
+            assert fixed
+            self._solved[task.game] = repetition, SolvedGame(*fixed)
+        if entry and entry.plugin.code and self._solved[task.game][1].game.description.given_states:
+            home_of(entry.plugin.code)  # which has the classes of its states
+        return self._solved[task.game][1], streams
 
 
-def _is_users(entry: object) -> bool:
-    return isinstance(entry, Entry) and entry.has_users_code
-
-
-def _inputs(entry: Entry) -> Iterator[tuple[str, str]]:
-    """Those that are not in its fingerprint already, as the files that its parameters name are."""
-    named = [leaf for member in entry.family for leaf in leaves(member.parameters) if isinstance(leaf, Path)]
-    for source in entry.sources():
-        for name, held in (source.loaded.items() - source.at_import.items()) | source.read:
-            if not any(Path(name.split(" ", 2)[2]).is_relative_to(os.path.abspath(path)) for path in named):
-                yield name, held
+def has_users_code(player: object) -> bool:
+    return isinstance(player, Entry) and player.has_users_code

@@ -1,4 +1,4 @@
-"""How much memory workers may take, and which side of a match is to blame when one takes too much.
+"""Which side of a match is to blame when a worker takes too much memory.
 
 The side that is running when the limit is reached may be an innocent one that is merely slow. So once a worker has
 grown large, its parent sends it a signal, and from then on it measures its growth during each side's calls.
@@ -9,37 +9,19 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from ctypes import Structure, c_int64
-from math import inf
-from pathlib import Path
 from typing import Any, ClassVar
 
 import psutil
 
 GIGABYTE = 2**30
-MEMORY_SHARE = 0.8  # of what the machine or the job has, for all the workers together
 
 Call = Callable[[Any], Any]
-
-
-def memory_for_workers(allowance: float | None = None, root: Path = Path("/")) -> float:
-    """The bytes that this process's workers may take together. A container or a Slurm job has less than its machine."""
-    limits = [psutil.virtual_memory().total, allowance or inf]
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            if controllers and "memory" not in controllers.split(","):
-                continue
-            group, file = Path(name.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
-            for folder in (group, *group.parents):  # a limit holds for all the groups below it
-                with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-                    limits.append(int((root / "sys/fs/cgroup" / controllers / folder / file).read_text()))
-    return MEMORY_SHARE * min(limits)
 
 
 class MemoryMeter(Structure):
     """Lives in memory that the worker shares with its parent. Both fields are 0 until metering starts."""
 
-    _fields_ = (("peak", c_int64), ("growth", c_int64 * 2))  # the process's bytes, and each seat's share of their rise
+    _fields_ = (("size", c_int64), ("growth", c_int64 * 2))  # the process's bytes, and each seat's share of their rise
 
     def start_on_request(self, wrap_calls: Callable[[Callable[[Call, int], Call]], None]) -> None:
         """In the worker: answer the parent's signal by having the calls of the match in play wrapped."""
@@ -47,20 +29,17 @@ class MemoryMeter(Structure):
             signal.signal(signal.SIGUSR2, lambda *_: wrap_calls(self._wrap))
 
     def _wrap(self, call: Call, seat: int) -> Call:
+        process = psutil.Process()  # whose present size is used, as a new process inherits the peak of its parent
+
         def metered(argument: Any) -> Any:
-            self.peak = before = _peak_memory()
+            self.size = process.memory_info().rss
             result = call(argument)
-            self.peak = _peak_memory()
-            self.growth[seat - 1] += self.peak - before
+            size = process.memory_info().rss
+            self.growth[seat - 1] += size - self.size
+            self.size = size
             return result
 
         return metered
-
-
-def _peak_memory() -> int:
-    import resource  # not on Windows, where nothing is metered
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 class MemoryWatch:
@@ -109,7 +88,8 @@ class MemoryWatch:
 
     def culprit(self, running: int) -> int:
         """The seat whose calls took the most, counting the call that the `running` seat is in."""
-        peak, shares = self._meter.peak, list(self._meter.growth)
-        if peak and running:
-            shares[running - 1] += max(self.size - peak, 0)
-        return 1 + shares.index(max(shares)) if peak and max(shares) > 0 else running
+        metered = self._meter.size
+        shares = list(self._meter.growth)
+        if metered and running:
+            shares[running - 1] += max(self.size - metered, 0)
+        return 1 + shares.index(max(shares)) if metered and max(shares) > 0 else running

@@ -1,12 +1,13 @@
 """Hands out tasks in order: short ones by the batch, and long ones singly, so that workers end together."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import inf
 from typing import NamedTuple, Protocol
 
 from arena.record import Record
-from arena.workers.job import Input, Task
+from arena.workers.activity import Activity
+from arena.workers.job import Task
 
 LARGEST_BATCH = 200
 
@@ -29,12 +30,21 @@ class PoolUpdate(NamedTuple):
 class Pool(Protocol):
     """Workers, here or on a cluster."""
 
-    inputs: list[Input]  # that plugins have read, each added no later than its match is in an update
+    activity: dict[int, Activity]  # by task, each added no later than its match is in an update
 
     def play(self, tasks: Iterable[Task]) -> Iterator[PoolUpdate]:
         """Play the tasks, with an update several times a second."""
 
     def close(self) -> None: ...
+
+
+def play_in_order(pool: Pool, tasks: list[Task], follow: Callable[[PoolUpdate], object]) -> list[Record]:
+    """The record of each task, whatever its number."""
+    records: dict[int, Record] = {}
+    for update in pool.play(task._replace(number=number) for number, task in enumerate(tasks)):
+        follow(update)
+        records |= {task.number: record for task, record in update.finished}
+    return [records[number] for number in range(len(tasks))]
 
 
 class TaskQueue:

@@ -136,7 +136,7 @@ def test_a_match_on_which_workers_keep_dying_ends_the_run(scheduler, study, here
 @pytest.mark.parametrize(
     ("package", "file", "message"),
     [
-        ("arena", "limits.py", "Arena's source is "),
+        ("arena", "arrays.py", "Arena's source is "),
         (
             "arena_agents",
             "psrl_zsg.py",

@@ -36,7 +36,8 @@ def assert_resumes(unbroken):
     assert f"({kept} reused)" in arena_command("tournament", "spec.toml").stderr
     assert len(stored_keys("runs/spec")) == 150
     assert_same_matches(arena.load("runs/spec"), unbroken)
-    pd.testing.assert_frame_equal(arena.load("runs/spec").leaderboard, unbroken.leaderboard, check_exact=True)
+    boards = (results.leaderboard.drop(columns="cpu_seconds") for results in (arena.load("runs/spec"), unbroken))
+    pd.testing.assert_frame_equal(*boards, check_exact=True)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +184,7 @@ def test_only_an_edit_to_the_code_of_arena_s_that_plays_a_match_replays_it(study
         shutil.copytree(Path(__import__(package).__file__).parent, here / package)
     for file, line in [
         ("arena/limits.py", "# edited"),
-        ("arena/views/export.py", "X = 1"),
+        ("arena/views/report.py", "X = 1"),
         ("arena_opponents/spy.py", "X = 1"),
     ]:
         write(file, f"{Path(file).read_text()}{line}\n")

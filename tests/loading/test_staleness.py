@@ -109,7 +109,11 @@ def test_what_a_plugin_reads_as_it_loads_or_is_built_is_watched_and_named(here):
         env = os.environ | {"ACTION": action}
         said = arena_command("tournament", write("spec.toml", SPEC.format(agents)), "--workers", 1, env=env).stderr
         assert rewards(*agents) == [int(action)] * 4
-    for cause in ["the environment variable ACTION, the file weights.txt", "the parameter folder"]:
+    for cause in [
+        "for readers.py:DataFile: the file weights.txt",
+        "the parameter folder",
+        "the file strategies/greedy.py",
+    ]:
         assert cause in said
     assert "--run 1" in said
 
@@ -153,16 +157,7 @@ def test_what_a_plugin_reads_only_late_in_a_match_is_watched_until_the_change_is
         monkeypatch.setenv("LATE", str(action))
         assert set(arena.run(spec | {"pairings": "gauntlet"}, workers=1).matches.average_reward) == {action / 4}
         assert len(stored_keys("runs/tournament")) == stored
-    assert re.search(r"the last run, for mine.py:Late\(source=file\): .*the file ./late.txt", capsys.readouterr().err)
-
-
-def test_a_change_that_nothing_read_accounts_for_shows_in_behaviour(here):
-    write("mine.py", "import os\n" + AGENT.replace("self.action", "int(os.path.exists('flag'))"))
-    assert played("mine.py:A") == [0]
-    write("flag", "")
-    said = arena_command("tournament", "spec.toml", "--dry-run").stdout
-    assert "for mine.py:A: its behaviour." in said
-    assert played("mine.py:A") == [1]
+    assert re.search(r"the last run, for mine.py:Late\(source=file\): the file late.txt", capsys.readouterr().err)
 
 
 def test_a_plugin_may_extend_the_import_path_set_variables_and_keep_a_cache_on_disk(here):
@@ -207,13 +202,14 @@ def test_settings_that_a_library_reads_once_in_a_process_are_watched_and_cause_n
         assert len(stored_keys("runs/tournament")) == stored
 
 
-def test_a_helper_that_is_edited_while_it_is_being_loaded_again_ends_the_run(here):
+def test_a_run_keeps_the_text_that_it_began_with(here):
     write("helper.py", "ACTION = 0")
-    body = "A.action += 1; A.action == 290 and open('helper.py', 'w').write('ACTION = 1'); return helper.ACTION"
+    body = "A.action += 1; A.action == 90 and open('helper.py', 'w').write('ACTION = 1'); return helper.ACTION"
     write("mine.py", "import helper\n" + AGENT.replace("return self.action", body))
-    spec = SPEC.format(["mine.py:A"]).replace("100", "300").replace("repetitions = 1", "repetitions = 3")
-    said = arena_command("tournament", write("spec.toml", spec), "--workers", 1, code=2).stderr
-    assert "the file helper.py, which mine.py:A loads, was changed during the tournament" in said
+    spec = write("spec.toml", SPEC.format(["mine.py:A"]).replace("repetitions = 1", "repetitions = 3"))
+    for action in (0, 1):
+        arena_command("tournament", spec, "--workers", 1)
+        assert set(arena.load("runs/spec").matches.average_reward) == {action}
 
 
 def test_a_metric_is_played_for_only_if_the_spec_names_it(here):
@@ -264,7 +260,7 @@ def main():
         spec = dict(horizon=9, repetitions=1, games=[GAME], agents=[A, B, C, D, E], opponents=["uniform"])
         spec["pairings"] = "gauntlet"
         print(*set(arena.run(spec, workers=1).matches.average_reward))
-        print(*{arena.play(GAME, cls, "uniform", horizon=9).average_reward for cls in spec["agents"]})
+        print(*{arena.play(GAME, cls, "uniform", horizon=9).average_reward for cls in (A, B, C, E)})
 """
     assert script(f"{text}GAME = {GAME}\nmain()") == ["0.0", "0.0", "1.0", "1.0"]
 
@@ -276,7 +272,7 @@ def test_what_cannot_be_sent_to_a_worker_is_named(here):
             def observe(self, step):
                 print(step, file=log)
 
-        with pytest.raises(arena.InputError, match="log holds a TextIOWrapper, which cannot be sent to a worker"):
+        with pytest.raises(arena.InputError, match="log holds a TextIOWrapper, which cannot be copied"):
             arena.run({"horizon": 5, "games": [GAME], "agents": [Writer, "fixed"]})
 
 
@@ -330,7 +326,7 @@ def test_an_installed_plugin_edited_as_a_run_starts_is_not_stored_under_its_new_
         wait_until((here / "checking").exists)
         plugin.write_text(plugin.read_text().replace("return self.action", "return 1"))
         waiting.unlink()
-        assert (process.wait(), stored_keys("runs/spec")) == (2, [])
+        assert (process.wait(), rewards("mine")) == (0, [0])
     assert played("mine", env=env) == [1]
 
 

@@ -1,5 +1,6 @@
 """Each instance of a plugin gets the numbers that it would get alone in a fresh process."""
 
+import importlib
 import os
 import pickle
 import random
@@ -32,27 +33,47 @@ def regret(game, agent, opponent, **options):
     return arena.play(game, agent, opponent, horizon=600, **options).regret
 
 
+@pytest.fixture(autouse=True)
+def untouched():
+    """`arena.play` leaves what it learns on the user's own classes, as any Python program would."""
+    yield
+    importlib.reload(habits)
+
+
 @either_way
 @pytest.mark.parametrize("name", TABLES)
-def test_play_gives_the_same_numbers_however_the_table_is_kept(entry, name):
-    for repetition, rival in [(0, lambda _: "uniform"), (1, lambda _: "uniform"), (0, entry)]:
-        expected = regret("random", entry("OwnTable"), rival("OwnTable"), repetition=repetition)
-        assert regret("random", entry(name), rival(name), repetition=repetition) == expected
+def test_two_instances_in_one_match_do_not_share_a_table(entry, name):
+    expected = regret("random", entry("OwnTable"), entry("OwnTable"), seat=2)
+    assert regret("random", entry(name), entry(name), seat=2) == expected
 
 
 @either_way
-def test_a_tournament_does_so_too_even_after_play_has_used_the_classes(entry, here):
-    regret("random", entry("ClassTable"), "uniform")
+def test_a_tournament_gives_the_same_numbers_however_the_table_is_kept(entry, here):
     agents = [{"use": entry(name), "name": name} for name in ("OwnTable", *TABLES)]
-    spec = {"horizon": 600, "repetitions": 2, "games": ["random"], "agents": agents}
+    spec = {"horizon": 450, "repetitions": 2, "games": ["random"], "agents": agents}
     if entry is by_file:  # whose workers are forks
         arena_command("tournament", write("tournament.toml", spec_text(spec)), "--workers", 1)
     matches = (arena.load("runs/tournament") if entry is by_file else arena.run(spec, workers=1)).matches
     assert len(matches) == 2 * 8 * 7 * 2
     for (repetition, seat), rows in matches.groupby(["repetition", "seat"]):
-        assert set(rows.regret) == {
-            regret("random", habits.OwnTable, habits.OwnTable, repetition=repetition, seat=seat)
-        }
+        alone = arena.play("random", habits.OwnTable, habits.OwnTable, horizon=450, repetition=repetition, seat=seat)
+        assert set(rows.regret) == {alone.regret}
+
+
+def test_a_variable_that_is_changed_and_changed_back_is_not_shared(here):
+    source = """
+        import arena
+        pending = []
+        class A(arena.Agent):
+            def act(self, state):
+                pending.append(state)
+                return len(pending) - 1
+            def observe(self, step):
+                pending.pop()
+    """
+    write("mine.py", source)
+    spec = {"horizon": 100, "repetitions": 2, "games": [RPS], "agents": ["mine.py:A"], "self_play": True}
+    assert set(arena.run(spec, workers=1).matches.average_reward) == {0}
 
 
 @either_way
@@ -92,9 +113,9 @@ def test_play_uses_the_class_itself_and_keeps_what_it_logs():
             log.append(state)
             return int(len(log) > 3)
 
-    for _ in range(2):
+    for reward in (0.25, 1):
         outcome = arena.play("matrix,payoffs=[[0,0],[1,1]]", Logger, Logger, horizon=4)
-        assert (outcome.average_reward, type(outcome.agent), type(outcome.opponent)) == (0.25, Logger, Logger)
+        assert (outcome.average_reward, type(outcome.agent), type(outcome.opponent)) == (reward, Logger, Logger)
     assert log == [0] * 8
 
 
@@ -103,16 +124,13 @@ def test_an_agent_from_a_file_can_be_pickled_after_its_match():
     assert pickle.loads(pickle.dumps(agent)).seen == [5, 0, 0]
 
 
-def test_a_generator_starts_afresh_in_a_file_and_is_refused_in_memory(here):
+def test_a_generator_starts_afresh_in_a_file_and_cannot_be_copied_in_memory(here):
     source = "moves = (int(i > 2) for i in range(99))\n" + AGENT.format("return next(moves)")
-    for _ in range(2):
-        assert (
-            arena.play("matrix,payoffs=[[0],[1]]", f"{write('a.py', source)}:A", "fixed", horizon=4).average_reward
-            == 0.25
-        )
+    spec = {"horizon": 4, "repetitions": 3, "games": ["matrix,payoffs=[[0],[1]]"], "opponents": ["fixed"]}
+    assert set(arena.run(spec | {"agents": [f"{write('a.py', source)}:A"]}, workers=1).matches.average_reward) == {0.25}
     exec(source, namespace := {"__name__": "notebook"})
     with pytest.raises(arena.InputError, match=r"notebook\.moves holds a generator"):
-        arena.play(RPS, namespace["A"], "fixed")
+        arena.play(RPS, namespace["A"], namespace["A"])
 
 
 def test_a_helper_that_is_imported_in_act_belongs_to_its_own_instance(here):
@@ -127,13 +145,14 @@ def test_a_helper_that_is_imported_in_act_belongs_to_its_own_instance(here):
                     return tally.count % 3
         """
         write(f"{folder}/mine.py", source)
-    for opponent, moves in [("a", [1, 2, 0, 1]), ("b", [2, 1, 0, 2]), ("a", [1, 2, 0, 1])]:
-        steps = []
-        arena.play(RPS, "a/mine.py:A", f"{opponent}/mine.py:A", horizon=4, trace=steps.append)
-        assert [(step.action, step.opponent_action) for step in steps] == list(zip([1, 2, 0, 1], moves, strict=True))
+    spec = {"horizon": 4, "repetitions": 2, "games": [RPS], "agents": ["a/mine.py:A", "b/mine.py:A"], "self_play": True}
+    matches = arena.run(spec, workers=1).matches
+    # Paper, scissors, rock and paper meet scissors, paper, rock and scissors.
+    expected = {("a", "a"): 0, ("b", "b"): 0, ("a", "b"): -0.25, ("b", "a"): 0.25}
+    assert all(row.average_reward == expected[row.agent[0], row.opponent[0]] for row in matches.itertuples())
 
 
-def test_installed_code_is_kept_apart_too_and_state_in_a_library_is_refused(here):
+def test_installed_code_is_kept_apart_too_and_state_in_a_library_is_a_fault(here):
     counter = AGENT.format("A.n += 1; return int(A.n > 5)")
     write("site-packages/base.py", counter)
     write("site-packages/plug.py", counter + "@arena.hookimpl\ndef arena_agents(): return {'plug': A}")
@@ -146,15 +165,8 @@ def test_installed_code_is_kept_apart_too_and_state_in_a_library_is_refused(here
     spec = {"horizon": 10, "repetitions": 2, "games": ["matrix,payoffs=[[0,0],[1,1]]"], "self_play": True}
     arena_command("tournament", write("s.toml", spec_text(spec | {"agents": ["plug", "mine.py:Derived"]})), env=env)
     assert set(arena.load("runs/s").matches.average_reward) == {0.5, -0.5}
-    said = arena_command("tournament", write("t.toml", spec_text(spec | {"agents": ["leaky.py:A"]})), env=env, code=2)
-    assert "leaky.py:A plays differently once another instance has played" in said.stderr
-    assert not (here / "runs/t").exists()
-
-
-def test_an_unseeded_agent_plays_with_a_remark_and_its_matches_are_reused(here):
-    write("mine.py", "import secrets\n" + AGENT.format("return secrets.randbelow(3)"))
-    spec = write(
-        "s.toml", spec_text({"horizon": 50, "repetitions": 1, "games": [RPS], "agents": ["mine.py:A", "fixed"]})
+    arena_command(
+        "tournament", write("t.toml", spec_text(spec | {"agents": ["leaky.py:A"]})), "--workers", 1, env=env, code=1
     )
-    assert "mine.py:A plays differently each time" in arena_command("tournament", spec, "--workers", 1).stderr
-    assert "Would play 0 matches" in arena_command("tournament", spec, "--dry-run").stdout
+    faults = arena.load("runs/t").matches
+    assert set(faults.status) == {"carries state"}

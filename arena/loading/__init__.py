@@ -1,0 +1,1 @@
+"""Imports users' code, and keeps its state from passing between matches and between instances."""
