@@ -223,7 +223,7 @@ class RepetitionsPage(TablePage):
             return columns.single(counted, figure, values.tolist(), keep)
 
         shown = [
-            columns.counts("Repetition", played.tolist(), grid.ESSENTIAL),
+            replace(columns.counts("Repetition", played.tolist(), grid.ESSENTIAL), label=True),  # for the filter
             grid.Column("Status", states, 8, label=True),
             column(FIGURES["denoised_regret"], "denoised_regret", grid.ESSENTIAL),
             column(columns.for_one_rival(FIGURES["regret"]), "regret", 7),
