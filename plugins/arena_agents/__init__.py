@@ -1,6 +1,7 @@
 """The bundled learners."""
 
 import arena
+from arena_agents.advantage_exp3 import AdvantageExp3
 from arena_agents.bayes_ucsg import BayesUcsg
 from arena_agents.donq import Donq
 from arena_agents.fictitious_play import FictitiousPlay
@@ -32,6 +33,7 @@ def arena_agents() -> dict[str, type]:
         "donq": Donq,
         "optimistic-vi": OptimisticVi,
         "v-learning": VLearning,
+        "advantage-exp3": AdvantageExp3,
         "ogda": Ogda,
         "gradient-play": GradientPlay,
         "frozen": Frozen,

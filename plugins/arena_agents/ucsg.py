@@ -9,6 +9,8 @@ from annotated_types import Interval
 import arena
 from arena_agents import confidence
 
+REFRESH = 0.01  # of the steps so far
+
 
 class Ucsg(arena.PolicyAgent):
     """Optimism: plays the maximin policy of the best game that is still plausible.
@@ -17,6 +19,7 @@ class Ucsg(arena.PolicyAgent):
     have doubled. Under finite diameter its regret grows at most as T^(2/3), against any opponent. The paper
     starts each plan from values of 0; here it starts from the last plan's, and stops at the same accuracy.
     The paper's rewards are known. Where they are not, it takes Hoeffding's upper bound on each.
+    With a deadline, the visits are totals over the stages, and a phase lasts at most max(√(2t), t/100) steps.
 
     delta      The chance that the true game is ever outside the confidence sets.
     width      Multiplies the width of every confidence bound. 1 is the paper's, and less has no guarantee.
@@ -50,4 +53,5 @@ class Ucsg(arena.PolicyAgent):
         self.policy = self.optimist.policy
         # The phase ends when a pair's visits within it reach max(1, its visits before it).
         limit = np.maximum(2 * self.clock.visits(history) - 1, 0)
-        return arena.Episode(visit_limit=limit, pooled=True, patience=self.patience, converged=converged)
+        steps = None if self.seat.deadline is None else int(max(math.sqrt(2 * t), REFRESH * t))
+        return arena.Episode(steps=steps, visit_limit=limit, pooled=True, patience=self.patience, converged=converged)

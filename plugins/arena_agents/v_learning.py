@@ -4,7 +4,7 @@ import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from annotated_types import Interval
+from annotated_types import Ge, Interval
 
 import arena
 from arena_agents import rounds
@@ -21,30 +21,37 @@ class Memory(NamedTuple):
     rate: float
     etas: arena.Floats  # by state: η·√n
     bonuses: arena.Floats  # by state: the bonus times √n
-    scaling: tuple[float, float]
+    low: float
+    scale: float  # rewards are scaled to (reward − low)·scale
     returns: rounds.Return
     length: float  # H
+    recency: float  # G, or else H
 
 
 @arena.unchecked
 def learn(m: Memory, step: arena.Step) -> None:
     if not rounds.teaches(m.returns, step):
         return
-    s, a, h, (low, width) = arena.unsigned(step.state), arena.unsigned(step.action), m.length, m.scaling
+    s = arena.unsigned(step.state)
+    a = arena.unsigned(step.action)
     m.visits[s] += 1
-    alpha, root = (h + 1) / (h + m.visits[s]), 1 / math.sqrt(m.visits[s])
-    earned, eta = (step.reward - low) / width + rounds.future(m.returns, step, m.values), m.etas[s] * root
+    alpha = (m.recency + 1) / (m.recency + m.visits[s])
+    root = 1 / math.sqrt(m.visits[s])
+    eta = m.etas[s] * root
+    earned = (step.reward - m.low) * m.scale + rounds.future(m.returns, step, m.values)
     m.estimates[s] += alpha * (earned + m.bonuses[s] * root - m.estimates[s])
     m.values[s] = min(m.highest[s], m.estimates[s])
 
     # Exponential weights on the weighted mean of the losses, as the paper's adversarial bandit.
-    loss, least, total = (h - earned) / (h * (m.policy[s, a] + eta)), np.inf, 0.0
+    loss = alpha * (m.length - earned) / (m.length * (m.policy[s, a] + eta))
+    least = np.inf
     for i in range(m.losses.shape[1]):
-        m.losses[s, i] = mean = (1 - alpha) * m.losses[s, i] + alpha * loss * (i == a)
+        m.losses[s, i] = mean = (1 - alpha) * m.losses[s, i] + loss * (i == a)
         least = min(least, mean if m.legal[s, i] else np.inf)
     sharpness = m.rate * eta / alpha
+    total = 0.0
     for i in range(m.losses.shape[1]):
-        m.policy[s, i] = weight = math.exp((least - m.losses[s, i]) * sharpness) if m.legal[s, i] else 0.0
+        m.policy[s, i] = weight = arena.exp((least - m.losses[s, i]) * sharpness) if m.legal[s, i] else 0.0
         total += weight
     for i in range(m.losses.shape[1]):
         m.policy[s, i] *= 1 / total
@@ -60,12 +67,14 @@ class VLearning(arena.PolicyAgent):
         Ṽ ← (1 − α)·Ṽ + α·(r + V(s') + c·√(H³·m·ι/n)),   V = min(steps left, Ṽ)
         L ← (1 − α)·L + α·ℓ,   π ∝ exp(−η·L/α)
 
-    The loss ℓ is (H − r − V(s'))/(H·(π(a) + η)) for the action played, and 0 for the others. These formulas have
-    not been checked against the paper's text. Under a discount γ, V(s') is multiplied by γ, and H is 1/(1 − γ).
+    The loss ℓ is (H − r − V(s'))/(H·(π(a) + η)) for the action played, and 0 for the others. The factors of H in η
+    and ℓ have not been checked against the paper. Under a discount γ, V(s') is multiplied by γ, and H is 1/(1 − γ).
 
-    bonus   c. The default is a practical one, far below what a proof needs.
-    rate    Multiplies η in the exponent.
-    delta   δ.
+    bonus     c. The default is a practical one, far below what a proof needs.
+    rate      Multiplies η in the exponent.
+    delta     δ.
+    recency   The G of V-OL (Tian, Wang, Yu and Sra 2021), which is the form with a bound on regret. It replaces H in α,
+              and is a factor under the roots of η and the bonus. That bound needs G to grow as the rounds^(1/3).
     """
 
     check = staticmethod(rounds.check)
@@ -77,10 +86,13 @@ class VLearning(arena.PolicyAgent):
         bonus: Annotated[arena.NonNegative, arena.Search(1e-4, 0.3, log=True)] = 0.003,
         rate: Annotated[arena.Positive, arena.Search(0.3, 30, log=True)] = 1.0,
         delta: Annotated[float, Interval(gt=0, lt=1)] = 0.05,
+        recency: Annotated[float, Ge(1), arena.Search(1, 300, log=True)] | None = None,
     ) -> None:
         super().__init__(seat)
         h, actions, highest = rounds.length(seat) or 1.0, seat.legal.sum(axis=1), rounds.highest_values(seat)
         iota = math.log(seat.legal.size * seat.horizon / delta)
+        low, width = rounds.scaling(seat)
+        factor = recency or 1.0
         self.memory = Memory(
             policy=self.policy,
             legal=seat.legal,
@@ -90,10 +102,12 @@ class VLearning(arena.PolicyAgent):
             highest=highest,
             losses=np.zeros(seat.legal.shape),
             rate=rate,
-            etas=np.sqrt(h * np.log(actions) / actions),
-            bonuses=bonus * np.sqrt(h**3 * actions * iota),
-            scaling=rounds.scaling(seat),
+            etas=np.sqrt(factor * h * np.log(actions) / actions),
+            bonuses=bonus * np.sqrt(factor * h**3 * actions * iota),
+            low=low,
+            scale=1 / width,
             returns=rounds.round_return(seat),
             length=h,
+            recency=float(recency or h),
         )
         self.learn_with(learn, self.memory)

@@ -1,0 +1,133 @@
+"""Exponential weights on advantages, for an opponent that cannot be seen."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+import arena
+from arena_agents import rounds
+
+FIRST_SCATTER = 0.6  # W before any visit, so that the first steps are short
+SMOOTHING = 0.3  # over √n, added to the chance of the action played
+FLOOR = 10.0  # no weight falls below the largest over FLOOR·m·√n
+
+
+class Running(NamedTuple):
+    """One number each."""
+
+    steps: arena.Floats  # t
+    mean: arena.Floats  # g, of the rewards
+    rare: arena.Floats  # (t/S)^(1/3): a state with fewer visits gets the whole bonus
+    rare_until: arena.Floats  # the t at which that is worked out again
+
+
+class Memory(NamedTuple):
+    policy: arena.Floats
+    legal: arena.Mask
+    visits: arena.Floats  # n
+    values: arena.Floats  # V
+    scatter: arena.Floats  # W
+    floors: arena.Floats  # by state: 1/(FLOOR·m)
+    steps_left: arena.Floats  # by state: in the round, or 0 without a clock
+    running: Running
+    low: float
+    scale: float  # rewards are scaled to (reward − low)·scale
+    returns: rounds.Return
+    rate: float
+    bonus: float
+
+
+@arena.inlined
+def advantage(m: Memory, step: arena.Step) -> float:
+    """δ, after counting the step. A state that is new is taken to pay the mean reward for the rest of the round."""
+    run = m.running
+    s = arena.unsigned(step.state)
+    following = arena.unsigned(step.next_state)
+    reward = (step.reward - m.low) * m.scale
+    run.steps[0] += 1
+    run.mean[0] += (reward - run.mean[0]) * (3 / (2 + run.steps[0]))
+    if run.steps[0] >= run.rare_until[0]:
+        run.rare[0] = (run.steps[0] / len(m.visits)) ** (1 / 3)
+        run.rare_until[0] = 1.05 * run.steps[0]
+    if m.visits[s] == 0:
+        m.values[s] = run.mean[0] * m.steps_left[s]
+    m.visits[s] += 1
+    if not m.returns.stops:
+        reward -= run.mean[0]
+    elif step.done:
+        return float(reward - m.values[s])
+    elif m.returns.ended[following]:
+        return float(reward + m.returns.discount * m.values[following] - m.values[s])
+    future = m.values[following] if m.visits[following] else run.mean[0] * m.steps_left[following]
+    hope = m.bonus * min(1.0, run.rare[0] / (1 + m.visits[following]))
+    return float(reward + m.returns.discount * future + hope - m.values[s])
+
+
+@arena.unchecked
+def learn(m: Memory, step: arena.Step) -> None:
+    if not rounds.teaches(m.returns, step):
+        return
+    s = arena.unsigned(step.state)
+    a = arena.unsigned(step.action)
+    delta = advantage(m, step)
+    m.values[s] += delta * (4 / (3 + m.visits[s]))
+    root = 1 / math.sqrt(m.visits[s])
+    estimate = delta / (m.policy[s, a] + SMOOTHING * root)
+    m.scatter[s] += delta * estimate
+    m.policy[s, a] *= arena.exp(min(m.rate * estimate / math.sqrt(m.scatter[s]), 700.0))
+
+    largest = total = 0.0
+    for i in range(m.policy.shape[1]):
+        largest = max(largest, m.policy[s, i])
+    least = largest * m.floors[s] * root
+    for i in range(m.policy.shape[1]):
+        m.policy[s, i] = weight = max(m.policy[s, i], least) if m.legal[s, i] else 0.0
+        total += weight
+    for i in range(m.policy.shape[1]):
+        m.policy[s, i] *= 1 / total
+
+
+class AdvantageExp3(arena.PolicyAgent):
+    """Runs exponential weights in each state, on how much better a step went than expected. It has no proof.
+
+    This project's own, for the feedback "uninformed". It plays under either clock, or none. With rewards scaled to
+    [0, 1] and m own actions, the nth visit to a state, at step t, sets
+
+        δ = r + V(s') + b − V(s),   b = bonus·min(1, (t/S)^(1/3)/(1 + the visits to s'))
+        V(s) ← V(s) + δ·4/(3 + n)
+        e = δ/(π(a) + 0.3/√n),   W(s) ← W(s) + δ·e,   π(a) ← π(a)·exp(rate·e/√W(s))
+
+    It then raises each weight to at least the largest over 10·m·√n, and scales them to sum to 1. Under a discount γ,
+    V(s') is multiplied by γ. Without a clock, r is less the running mean of the rewards.
+
+    rate    The size of the policy's steps.
+    bonus   Draws it toward states that it has seldom seen. 0 is better where the opponent can keep it from many.
+    """
+
+    def __init__(
+        self,
+        seat: arena.Seat,
+        *,
+        rate: Annotated[arena.Rate, arena.Search(0.1, 1, log=True)] = 0.45,
+        bonus: Annotated[arena.NonNegative, arena.Search(0, 2)] = 1.0,
+    ) -> None:
+        super().__init__(seat)
+        low, width = rounds.scaling(seat)
+        highest = rounds.highest_values(seat)
+        self.memory = Memory(
+            policy=self.policy,
+            legal=seat.legal,
+            visits=np.zeros(seat.n_states),
+            values=np.where(seat.ended, highest, 0.0),
+            scatter=np.full(seat.n_states, FIRST_SCATTER),
+            floors=1 / (FLOOR * seat.legal.sum(axis=1)),
+            steps_left=highest,
+            running=Running(*np.zeros((4, 1))),
+            low=low,
+            scale=1 / width,
+            returns=rounds.round_return(seat) if rounds.length(seat) else rounds.endless_return(seat, 1.0),
+            rate=rate,
+            bonus=float(bonus),
+        )
+        self.learn_with(learn, self.memory)
