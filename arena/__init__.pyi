@@ -24,7 +24,7 @@ from .game.model import Game as Game
 from .game.rules import game_from_rules as game_from_rules
 from .game.walk import Transition as Transition
 from .learning.clock import Clock as Clock
-from .learning.gamma import exp as exp
+from .learning.exponential import exp as exp
 from .learning.optimism import Optimist as Optimist
 from .learning.posterior import Posterior as Posterior
 from .learning.posterior import prior_weight as prior_weight

@@ -39,7 +39,7 @@ def log(x: float) -> float:
 
 @inlined
 def exp(x: float) -> float:
-    """The exponential of a number up to 700, and 0 below −700. It has no branch, so kernels overlap several."""
+    """The exponential of a number up to 700, and 0 below −700."""
     shifted = x * (1 / math.log(2)) + _ROUNDER
     k = shifted - _ROUNDER
     near_one = polynomial((x - k * _LN2_HIGH) - k * _LN2_LOW, _EXP)

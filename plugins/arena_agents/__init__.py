@@ -6,6 +6,7 @@ from arena_agents.bayes_ucsg import BayesUcsg
 from arena_agents.donq import Donq
 from arena_agents.fictitious_play import FictitiousPlay
 from arena_agents.frozen import Challenger, Frozen
+from arena_agents.linear_vi import LinearVi
 from arena_agents.minimax_q import MinimaxQ
 from arena_agents.ogda import GradientPlay, Ogda
 from arena_agents.opportunist import Opportunist
@@ -32,6 +33,7 @@ def arena_agents() -> dict[str, type]:
         "fictitious-play": FictitiousPlay,
         "donq": Donq,
         "optimistic-vi": OptimisticVi,
+        "linear-vi": LinearVi,
         "v-learning": VLearning,
         "advantage-exp3": AdvantageExp3,
         "ogda": Ogda,

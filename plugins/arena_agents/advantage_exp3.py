@@ -73,9 +73,11 @@ def learn(m: Memory, step: arena.Step) -> None:
     delta = advantage(m, step)
     m.values[s] += delta * (4 / (3 + m.visits[s]))
     root = 1 / math.sqrt(m.visits[s])
-    estimate = delta / (m.policy[s, a] + SMOOTHING * root)
-    m.scatter[s] += delta * estimate
-    m.policy[s, a] *= arena.exp(min(m.rate * estimate / math.sqrt(m.scatter[s]), 700.0))
+    chance = m.policy[s, a] + SMOOTHING * root
+    # e/√W, with one division that has to be waited for instead of two
+    change = m.rate * delta / math.sqrt(chance * (chance * m.scatter[s] + delta * delta))
+    m.scatter[s] += delta * delta / chance
+    m.policy[s, a] *= arena.exp(min(change, 700.0))
 
     largest = total = 0.0
     for i in range(m.policy.shape[1]):

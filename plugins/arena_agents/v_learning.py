@@ -9,16 +9,19 @@ from annotated_types import Ge, Interval
 import arena
 from arena_agents import rounds
 
+ALPHA, ROOT, SHARPNESS = range(3)  # α, 1/√n and rate·η/α
+
 
 class Memory(NamedTuple):
     policy: arena.Floats
     legal: arena.Mask
-    visits: arena.Floats
+    visits: arena.Floats  # n, of the coming visit
+    coming: arena.Floats  # [s, ALPHA or ROOT or SHARPNESS]
     estimates: arena.Floats  # Ṽ
     values: arena.Floats  # V
     highest: arena.Floats  # the most that the rest of a round can pay
     losses: arena.Floats  # L[s, a]
-    rate: float
+    rate: float  # over G + 1
     etas: arena.Floats  # by state: η·√n
     bonuses: arena.Floats  # by state: the bonus times √n
     low: float
@@ -28,15 +31,25 @@ class Memory(NamedTuple):
     recency: float  # G, or else H
 
 
+@arena.inlined
+def prepare_visit(m: Memory, s: int) -> None:
+    """Work out what depends only on n one visit ahead, so that the update need not wait for it."""
+    m.visits[s] += 1
+    span = m.recency + m.visits[s]
+    m.coming[s, ALPHA] = (m.recency + 1) / span
+    m.coming[s, ROOT] = root = 1 / math.sqrt(m.visits[s])
+    m.coming[s, SHARPNESS] = m.rate * m.etas[s] * root * span
+
+
 @arena.unchecked
 def learn(m: Memory, step: arena.Step) -> None:
     if not rounds.teaches(m.returns, step):
         return
     s = arena.unsigned(step.state)
     a = arena.unsigned(step.action)
-    m.visits[s] += 1
-    alpha = (m.recency + 1) / (m.recency + m.visits[s])
-    root = 1 / math.sqrt(m.visits[s])
+    alpha = m.coming[s, ALPHA]
+    root = m.coming[s, ROOT]
+    sharpness = m.coming[s, SHARPNESS]
     eta = m.etas[s] * root
     earned = (step.reward - m.low) * m.scale + rounds.future(m.returns, step, m.values)
     m.estimates[s] += alpha * (earned + m.bonuses[s] * root - m.estimates[s])
@@ -48,13 +61,13 @@ def learn(m: Memory, step: arena.Step) -> None:
     for i in range(m.losses.shape[1]):
         m.losses[s, i] = mean = (1 - alpha) * m.losses[s, i] + loss * (i == a)
         least = min(least, mean if m.legal[s, i] else np.inf)
-    sharpness = m.rate * eta / alpha
     total = 0.0
     for i in range(m.losses.shape[1]):
         m.policy[s, i] = weight = arena.exp((least - m.losses[s, i]) * sharpness) if m.legal[s, i] else 0.0
         total += weight
     for i in range(m.losses.shape[1]):
         m.policy[s, i] *= 1 / total
+    prepare_visit(m, s)
 
 
 class VLearning(arena.PolicyAgent):
@@ -93,16 +106,18 @@ class VLearning(arena.PolicyAgent):
         iota = math.log(seat.legal.size * seat.horizon / delta)
         low, width = rounds.scaling(seat)
         factor = recency or 1.0
+        etas = np.sqrt(factor * h * np.log(actions) / actions)
         self.memory = Memory(
             policy=self.policy,
             legal=seat.legal,
-            visits=np.zeros(seat.n_states),
+            visits=np.ones(seat.n_states),
+            coming=np.column_stack([np.ones((seat.n_states, 2)), rate * etas]),
             estimates=highest.copy(),
             values=highest.copy(),
             highest=highest,
             losses=np.zeros(seat.legal.shape),
-            rate=rate,
-            etas=np.sqrt(factor * h * np.log(actions) / actions),
+            rate=rate / ((recency or h) + 1),
+            etas=etas,
             bonuses=bonus * np.sqrt(factor * h**3 * actions * iota),
             low=low,
             scale=1 / width,
