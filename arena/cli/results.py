@@ -141,7 +141,7 @@ def report(
     """Write a web page, with its figures as PDF and SVG."""
     from arena.text import printable
     from arena.views.report import report as write
-    from arena.workers.local import usable_cores
+    from arena.workers.machine import usable_cores
 
     page = write(
         folder,

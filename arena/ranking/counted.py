@@ -64,8 +64,8 @@ class CountedMatches:
         # Regrets closer than this differ only by the value's error, or by rounding.
         self.resolution = self.manifest.horizon * (CERTIFIED * self.width + 4 * float(np.spacing(abs(value).mean())))
         self._values = value
-        self._lowest = np.where(np.isnan(lowest), value - width, lowest)
-        self._highest = np.where(np.isnan(lowest), value + width, highest)
+        self._lowest = lowest
+        self._highest = highest
 
     def _against_common_rivals(self, clean: Mask, status: np.ndarray) -> Mask:
         """Those of the clean pairings in which an agent meets a rival that all have met, if they give ranks.

@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import isnan
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +26,10 @@ from arena.search.search import (
     worst_encounter,
 )
 from arena.search.space import SIGHTS, Family, adversaries, sight_needed
-from arena.tournament.behaviour import probe_players
 from arena.tournament.preflight import Tournament, check_seats, prepare
 from arena.tournament.spec import Spec
+from arena.tournament.starts import play_starts
+from arena.workers.activity import Input
 from arena.workers.backend import Backend, deferred_interrupts, open_pool
 
 
@@ -182,17 +181,20 @@ def _search_each(
     tournament: Tournament, targets: list[Target], backend: Backend, budget: int, report: Report
 ) -> Iterator[Target]:
     settings = tournament.spec.settings
-    with TemporaryDirectory() as folder, deferred_interrupts() as check, ExitStack() as pools:
-        new_pool = partial(open_pool, tournament, backend, log=Path(folder, "output.log"))
-        pool = pools.enter_context(new_pool(2 * settings.repetitions))
+    with deferred_interrupts() as check, ExitStack() as pools:
 
         def count(i: int, finished: int, compiling: bool) -> None:
             check()
             targets[i].played += finished
             report(targets[i], sum(target.planned - target.played for target in targets[i:]), compiling)
 
-        if any(player.entry.has_users_code for player in tournament.spec.players):
-            probe_players(tournament, pool, partial(new_pool, 1), lambda update: count(0, 0, update.compiling))
+        most = 2 * settings.repetitions
+        inputs: list[Input] = []
+        has_users_code = any(entry.has_users_code for entry in tournament.job.entries())
+        if has_users_code and (backend.cluster or settings.feedback != "full"):
+            with open_pool(tournament, replace(backend, cluster=None), most) as local:
+                inputs = play_starts(tournament, local, lambda update: count(0, 0, update.compiling))
+        pool = pools.enter_context(open_pool(tournament, backend, most, inputs=inputs))
         for i, t in enumerate(targets):
             evaluator = RegretEvaluator(
                 pool, t.game_index, t.encounters, t.tuning, settings.feedback, t.admits, partial(count, i), t.dropped

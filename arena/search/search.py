@@ -83,6 +83,7 @@ class RegretEvaluator:
                 elif record.faulted:
                     rival = other if self.tuning else label
                     broken.append(f"in seat {seat} against {rival}, repetition {task.repetition}: {cause}")
+            self.pool.activity.clear()  # a search stores nothing
             self.report(len(finished), compiling)
         if broken:
             raise NotMeasured(broken[0])

@@ -1,16 +1,14 @@
 """Keeps the scores of a folder up to date while a tournament adds to its store."""
 
 from collections import defaultdict
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
 
 from arena.ranking.scores import ScoreTable
 from arena.ranking.stopping import wanted_repetitions
-from arena.store.database import Snapshot, Store
+from arena.store.database import Snapshot
 from arena.store.manifest import ScheduledMatch
 from arena.views.leaderboard import Options
-
-_ROWS_AT_ONCE = 500  # a reader holds up the writer's commit, so each read is short
 
 
 class Follower:
@@ -42,13 +40,10 @@ class Follower:
             self._enter_batch()
 
     def _enter_after(self, row: int) -> None:
-        while row < self.snapshot.row:
-            with Store(self.folder) as store:
-                rows = list(islice(store.after(row), _ROWS_AT_ONCE))
-            for number, key, record in rows:
-                for scheduled in self._awaited.get(key, ()) if number <= self.snapshot.row else ():
+        with self.snapshot.open() as store:
+            for _, key, record in takewhile(lambda found: found[0] <= self.snapshot.row, store.after(row)):
+                for scheduled in self._awaited.get(key, ()):
                     self.scores.add(scheduled, record)
-            row = rows[-1][0] if rows else self.snapshot.row
 
     def _enter_batch(self) -> None:
         schedule = self.scores.manifest.schedule(self.scores.repetitions)

@@ -17,6 +17,7 @@ from arena.ranking.scores import Regret, ScoreTable
 from arena.ranking.standings import Overall, Standings
 from arena.ranking.stopping import read_scores
 from arena.store.database import Snapshot
+from arena.store.files import output_of
 from arena.store.manifest import Manifest, RankingFigure
 from arena.text import printable
 from arena.views import columns, grid, notes, wording
@@ -149,6 +150,7 @@ def _build(
     page = _template().render(
         manifest=manifest,
         agent=None if only is None else agents[0],
+        seeds=[manifest.seed, *(seed for seed, _ in manifest.further_seeds)],
         ranked_by=games[0].figure.name,
         extent=wording.extent(scores),
         key=notes.key(games, details=True),
@@ -159,17 +161,13 @@ def _build(
         incidents=[
             (one, "" if only is None else notes.traceback_of(snapshot, one.first).expandtabs()) for one in incidents
         ],
-        output=[] if only is None else _output_of(snapshot.folder, agents[0]),
+        output=[] if only is None else output_of(snapshot.folder, agents[0], snapshot.run),
         files=list(files),
         width=width,
     )
     for message in dict.fromkeys(messages):
         print(message, file=sys.stderr)
     return files | {PAGE: page.encode(errors="backslashreplace")}
-
-
-def _output_of(folder: object, label: str) -> list[tuple[str, str]]:
-    return []
 
 
 def _slug(text: str) -> str:

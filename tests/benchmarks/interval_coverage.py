@@ -1,4 +1,4 @@
-"""How often the 95% intervals hold the truth, by simulation. Run it to print the table of docs/results.md."""
+"""How often the 95% intervals hold the truth, by simulation. Run it to print the table of docs/statistics.md."""
 
 import tempfile
 from functools import partial

@@ -6,7 +6,6 @@ import pty
 import select
 import statistics
 import struct
-import subprocess
 import sys
 import tempfile
 import termios
@@ -15,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
 from reading_results import built
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -63,14 +63,14 @@ class Session:
         while time.monotonic() < deadline and self.read(0.05) is not None:
             pass
 
-    def answer(self, key, words):
+    def answer(self, key, words, patience=60):
         """The seconds until these words are drawn."""
         started = time.perf_counter()
         os.write(self._device, key.encode())
         drawn = b""
         while words.encode() not in drawn:
             drawn += self.read(1)
-            assert time.perf_counter() < started + 60, (key, words)
+            assert time.perf_counter() < started + patience, (key, words)
         return time.perf_counter() - started
 
 
@@ -128,32 +128,27 @@ def following(folder, seconds=60):
         def play():
             for _ in range(seconds):
                 writer.add((scheduled.key, record) for _, (scheduled, record) in zip(range(100), matches, strict=False))
+                writer.commit()
                 viewer.drain(1)
 
         share = share_of_a_core(viewer.process, play)
     row("Following 100 new matches a second", f"{share:.1%} of a core", "≤ 5%", share <= 0.05)
 
 
-def tournament(rounds=2):
-    """The quickstart, in turns with the viewer and without."""
-    command = ["tournament", ROOT / "tournaments/quickstart.toml", "--out"]
-    walls = {True: [], False: []}
-    shares = []
-    for with_viewer in [False, True] * rounds:
-        with tempfile.TemporaryDirectory() as folder:
-            started = time.monotonic()
-            if with_viewer:
-                with session(*command, folder) as run:
-                    run.answer("", "regret so far")
-                    (viewer,) = [one for one in run.process.children() if "arena.views.viewer" in one.cmdline()]
-                    shares.append(share_of_a_core(viewer, lambda run=run: run.drain(10)))
-                    run.drain(3600)
-            else:
-                subprocess.run([*ARENA, *command, folder], check=True, capture_output=True)
-            walls[with_viewer].append(time.monotonic() - started)
-    row("Under the quickstart", f"{max(shares):.1%} of a core", "≤ 5%", max(shares) <= 0.05)
-    ratio = min(walls[True]) / min(walls[False])
-    row("The quickstart with it, beside one without", f"{ratio:.2f}× the time", "≤ 1.05×", ratio <= 1.05)
+def tournament(folder):
+    """The quickstart. Its workers fill the cores, so the viewer slows it by its share of the processor time."""
+    with session("tournament", ROOT / "tournaments/quickstart.toml", "--out", folder) as run:
+        run.answer("", "regret so far", patience=600)
+        (viewer,) = [one for one in run.process.children() if "arena.views.viewer" in one.cmdline()]
+        share = share_of_a_core(viewer, lambda: run.drain(10))
+        while run.read(0.05) is not None:
+            with suppress(psutil.Error):
+                own = seconds_of(viewer)
+        usage = os.wait4(run.process.pid, 0)[2]
+    total = usage.ru_utime + usage.ru_stime
+    row("Under the quickstart", f"{share:.1%} of a core", "≤ 5%", share <= 0.05)
+    ratio = total / (total - own)
+    row("The quickstart's processor time, over that without the viewer", f"{ratio:.3f}", "≤ 1.05", ratio <= 1.05)
 
 
 if __name__ == "__main__":
@@ -161,4 +156,5 @@ if __name__ == "__main__":
     with built((1, 100, 10)) as large:
         keys(large, "100 agents and 101,000 matches")
         following(large)
-    tournament()
+    with tempfile.TemporaryDirectory() as out:
+        tournament(out)

@@ -6,7 +6,7 @@ from typing import Annotated
 import pytest
 
 import arena
-from commands import arena_command, write
+from commands import arena_command, arena_here, write
 from terminals import terminal
 
 PLUGINS = '''
@@ -79,7 +79,7 @@ def test_tuning_finds_the_known_optimum_whatever_the_number_of_workers(spec):
 
 def test_the_printed_entry_replays_the_reported_regret(here):
     text = 'horizon = 2000\nrepetitions = 3\ngames = [{ use = "random", states = 3 }]\nagents = ["minimax-q"]\n'
-    said = arena_command("attack", write("spec.toml", text), "--only", "tracker", "--budget", 6).stdout
+    said = arena_here("attack", write("spec.toml", text), "--only", "tracker", "--budget", 6).stdout
     line = next(line for line in said.splitlines() if "to replay" in line).partition("to replay")[2].strip()
     assert "opponents" in tomllib.loads(line)
     means = arena.run(write("replay.toml", text + line), workers=1).matches.groupby("seat").denoised_regret.mean()
@@ -90,24 +90,22 @@ def test_the_printed_entry_replays_the_reported_regret(here):
 def test_an_adversary_sees_no_more_than_was_asked(spec):
     write(spec, SPEC.replace('"fixed"', '"mine.py:Secretive"').replace("1000", "200").replace("= 4", "= 1"))
     (blind,), (informed,) = (
-        json.loads(arena_command("attack", spec, "--budget", 0, "--json", *more).stdout)
+        json.loads(arena_here("attack", spec, "--budget", 0, "--json", *more).stdout)
         for more in ([], ["--sees", "policy"])
     )
     assert blind["regret"] < 100
     assert informed["regret"] == pytest.approx(200)
     write(spec, SPEC)
     (known,) = json.loads(
-        arena_command("attack", spec, "--only", "shadow", "--sees", "algorithm", "--json", "--budget", 0).stdout
+        arena_here("attack", spec, "--only", "shadow", "--sees", "algorithm", "--json", "--budget", 0).stdout
     )
     assert known["regret"] == pytest.approx(1000)
-    assert "Add --sees both" in arena_command("attack", spec, "--only", "best-response", code=2).stderr
+    assert "Add --sees both" in arena_here("attack", spec, "--only", "best-response", code=2).stderr
 
 
 def test_an_agent_that_faults_is_reported(spec):
     write(spec, SPEC.replace('"fixed"', '"mine.py:Broken"'))
-    assert (
-        "not measured  in seat 1 against uniform" in arena_command("attack", spec, "--only", "uniform", code=1).stdout
-    )
+    assert "not measured  in seat 1 against uniform" in arena_here("attack", spec, "--only", "uniform", code=1).stdout
 
 
 def test_progress_is_live_on_a_terminal_and_ctrl_c_ends_it(here):
@@ -145,7 +143,7 @@ def test_tune_resolves_a_narrow_range_and_tries_a_lone_switch_once(spec):
 def test_an_attack_lists_every_candidate_and_the_ties(spec):
     opponents = '[{ use = "fixed", action = 1, name = "tails" }, "uniform", "best-response"]'
     write(spec, f"{SPEC}opponents = {opponents}")
-    said = arena_command("attack", spec, "--budget", 0, "--workers", 1).stdout
+    said = arena_here("attack", spec, "--budget", 0, "--workers", 1).stdout
     listed = {label: rest for _, label, rest in re.findall(r"^ +(-?[\d,.e-]+)  (\S+) *(.*)", said, re.MULTILINE)}
     assert {"tails", "uniform", "fixed", "shadow", "psrl-zsg"} <= set(listed)
     assert {listed["shadow"], listed["tails"].replace(", in the spec", "")} <= {"(winner)", "(tied with the winner)"}
@@ -156,7 +154,7 @@ def test_an_attack_lists_every_candidate_and_the_ties(spec):
 
 def test_the_tuned_entry_gets_the_reported_regret_in_a_tournament(here):
     text = 'horizon = 20000\nrepetitions = 4\ngames = ["random,states=3"]\nopponents = ["best-response", "uniform"]\n'
-    said = arena_command("tune", write("spec.toml", text + 'agents = ["minimax-q"]'), "--budget", 15).stdout
+    said = arena_here("tune", write("spec.toml", text + 'agents = ["minimax-q"]'), "--budget", 15).stdout
     line = next(line for line in said.splitlines() if "to use it" in line).partition("to use it")[2].strip()
     assert "explore" in tomllib.loads(line)["agents"][0]
     worst = arena.run(write("replay.toml", text + line), workers=1).leaderboard.worst_regret[0]
@@ -164,22 +162,20 @@ def test_the_tuned_entry_gets_the_reported_regret_in_a_tournament(here):
 
 
 def test_tune_needs_opponents_and_blames_one_that_faults(spec):
-    assert "Add opponents" in arena_command("tune", spec, code=2).stderr
+    assert "Add opponents" in arena_here("tune", spec, code=2).stderr
     write(spec, TUNING.replace('"fixed", ', '"mine.py:Broken", '))
-    assert "not measured  in seat 1 against mine.py:Broken" in arena_command("tune", spec, code=1).stdout
+    assert "not measured  in seat 1 against mine.py:Broken" in arena_here("tune", spec, code=1).stdout
 
 
 def test_the_feedback_restricts_the_agent_in_both_searches_and_never_its_opponent(spec):
     write(spec, 'feedback = "bandit"\n' + SPEC + 'opponents = ["mine.py:Peeker"]')
     assert (
-        json.loads(arena_command("attack", spec, "--only", "mine.py:Peeker", "--budget", 0, "--json").stdout)[0][
-            "regret"
-        ]
+        json.loads(arena_here("attack", spec, "--only", "mine.py:Peeker", "--budget", 0, "--json").stdout)[0]["regret"]
         < 0
     )
     write(spec, 'feedback = "bandit"\n' + SPEC.replace('"fixed"', '"mine.py:Peeker"') + 'opponents = ["uniform"]')
     for command in (["tune"], ["attack", "--only", "uniform"]):
-        assert "reads seat.rewards" in arena_command(*command, spec, code=2).stderr
+        assert "reads seat.rewards" in arena_here(*command, spec, code=2).stderr
 
 
 def test_both_searches_take_classes_in_python():

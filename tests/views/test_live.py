@@ -48,6 +48,7 @@ def test_watch_follows_another_process_to_the_end(tmp_path):
         with writer:
             assert "3 of 60 matches" in window.wait_for("Provisional")
             writer.add(matches[:33])
+            writer.commit()
             assert re.search(r"^ 1 +alpha", window.wait_for("5 of 10 repetitions"), re.MULTILINE)
             writer.add(matches[33:])
         window.wait_for("exit code 0")

@@ -8,7 +8,7 @@ import sys
 
 import arena
 from arena.views.wording import number
-from commands import arena_command, write
+from commands import arena_here, write
 from test_docs import blocks
 
 
@@ -20,7 +20,7 @@ def test_the_page_goes_from_a_spec_to_a_paper(here):
             continue
         for program, *arguments in map(shlex.split, code.splitlines()):
             if program == "arena":
-                arena_command(*arguments)
+                arena_here(*arguments)
             elif program == "python" or shutil.which(program):
                 command = [sys.executable if program == "python" else program, *arguments]
                 subprocess.run(command, check=True, stdin=subprocess.DEVNULL)

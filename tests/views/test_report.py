@@ -13,7 +13,7 @@ import arena
 from arena.ranking.standings import Standings
 from arena.ranking.stopping import read_scores
 from arena.record import LOST, Record
-from arena.store.database import Snapshot
+from arena.store.database import Snapshot, Writer
 from arena.text import printable
 from arena.views.report import report
 from arena.views.report_figures import game_figures
@@ -136,10 +136,16 @@ def test_an_entrants_report_has_its_own_results_and_faults_and_nothing_of_the_ot
         )
 
     write(tmp_path, plan, outcome)
+    with Writer(tmp_path, plan) as writer:
+        key = next(scheduled.key for scheduled in plan.schedule() if scheduled.pairing[:2] == (0, 2))
+        writer.add_output(key, 1, "<b>ann speaks")
+        writer.add_output(key, 2, "bob's secret")
     path = Path(arena_here("report", tmp_path, "--agent", "ann").stdout.strip())
     assert path == tmp_path / "report-ann_1" / "index.html"
     text = " ".join(Page(path).texts)
-    assert all(words in text for words in ("ann in study", "123", "KeyError: <mine>", "File ann.py, line 3"))
+    assert all(
+        words in text for words in ("ann in study", "123", "KeyError: <mine>", "File ann.py, line 3", "<b>ann speaks")
+    )
     assert "secret" not in text
     assert "≥456" not in text
     assert plan.spec.strip() not in text

@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from arena.ranking.scores import Fault
+from arena.store.files import output_of
 from arena.store.manifest import ScheduledMatch
 from arena.text import printable
 from arena.views import grid, notes
@@ -127,7 +128,7 @@ class OutputPage(TextPage):
         self.name = label
 
     async def text(self, reading: Reading) -> RenderableType:
-        output = await asyncio.to_thread(_output_of, reading.snapshot.folder, self.name)
+        output = await asyncio.to_thread(output_of, reading.snapshot.folder, self.name, reading.snapshot.run)
         parts: list[Text] = []
         room = _MOST_LINES
         for title, printed in output:
@@ -138,10 +139,6 @@ class OutputPage(TextPage):
             parts += [plain(title, "bold"), _lines("\n".join(lines[:room])), Text()]
             room -= len(lines) + 2
         return Group(*parts) if parts else plain(f"{self.name} has printed nothing.")
-
-
-def _output_of(folder: object, label: str) -> list[tuple[str, str]]:
-    return []
 
 
 def _lines(text: str, style: str = "") -> Text:

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 from arena.errors import InputError
@@ -87,14 +86,13 @@ class Reader(threading.Thread):
     def end(self) -> None:
         self._ended.set()
 
-    def _stamp(self) -> list[tuple[int, int]]:
+    def _stamp(self) -> tuple[int, int] | None:
         """Changes with every commit."""
-        stamps = []
-        for name in (FILE, f"{FILE}-wal"):
-            with suppress(OSError):
-                found = (self._follower.folder / name).stat()
-                stamps.append((found.st_mtime_ns, found.st_size))
-        return stamps
+        try:
+            found = (self._follower.folder / FILE).stat()
+        except OSError:
+            return None
+        return found.st_mtime_ns, found.st_size
 
     def _read(self, running: bool) -> Reading:
         follower = self._follower
