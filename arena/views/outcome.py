@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 from arena.ranking.figures import FIGURES
 from arena.record import CURVES, Record
 from arena.text import printable
+from arena.views.explanation import explanation_record, explanation_view
+from arena.views.terminal import open_console
 from arena.views.wording import count, number
 
 if TYPE_CHECKING:
+    from arena.match.ledger import Moment
     from arena.match.outcome import Outcome
 
 _FIELDS = (
@@ -24,9 +27,14 @@ _FIELDS = (
     "seconds",
     "cpu_seconds",
 )
+_PER_STEP = {  # their names in a game without rounds, and in one with them
+    "value": ("value", "value of a round"),
+    "average_reward": ("average reward", "reward per round"),
+    "exploitability": ("exploitability", "exploitability per round"),
+}
 
 
-def outcome_record(outcome: "Outcome") -> dict[str, Any]:
+def outcome_record(outcome: "Outcome", *, explain: bool = False, pooled: bool = False) -> dict[str, Any]:
     """Every figure, for JSON. A blank one is null."""
 
     def blanked(figures: dict[str, Any]) -> dict[str, Any]:
@@ -34,34 +42,47 @@ def outcome_record(outcome: "Outcome") -> dict[str, Any]:
 
     figures = blanked({name: getattr(outcome, name) for name in _FIELDS})
     figures |= {"forecast": outcome.forecast, "forecast_note": outcome.forecast_note}
-    return figures | {"events": outcome.events, "metrics": blanked(outcome.metrics)}
+    figures |= {"events": outcome.events, "metrics": blanked(outcome.metrics)}
+    if explain:
+        figures |= explanation_record(outcome._explanation.pooled() if pooled else outcome._explanation)
+    return figures
 
 
-def show_outcome(title: str, outcome: "Outcome") -> None:
+def show_outcome(title: str, outcome: "Outcome", record: dict[str, Any], *, is_played: bool = False) -> None:
+    """`record` is the outcome's. `is_played` says that the agent was a person."""
     unconverged = f", of which {outcome.unconverged:,} did not converge" if outcome.unconverged else ""
-    length, rounds = 1.0, ""
-    names = ("value", "average reward")
-    if not isnan(outcome.round_length):
-        length, names = outcome.round_length, ("value of a round", "reward per round")
+    rounds = ""
+    if not isnan(length := outcome.round_length):
         rounds = f" ({outcome.steps / length:,.10g} rounds of {count(round(length, 2), 'step')})"
+    shown = {key: FIGURES[key].scale(length) * getattr(outcome, key) for key in _PER_STEP}
+    names = {key: pair[bool(rounds)] for key, pair in _PER_STEP.items()}
     rows = {
-        names[0]: f"{length * outcome.value:z.12g}",
-        names[1]: f"{length * outcome.average_reward:z.12g}",
+        names["value"]: f"{shown['value']:z.12g}",
+        names["average_reward"]: f"{shown['average_reward']:z.12g}",
         "empirical regret": number(outcome.regret),
         "denoised regret": number(outcome.denoised_regret),
-        "exploitability": number(FIGURES["exploitability"].scale(outcome.round_length) * outcome.exploitability),
+        names["exploitability"]: number(shown["exploitability"]),
         "cpu seconds": number(round(outcome.cpu_seconds, 4)),
         "episodes": f"{outcome.episodes:,}{unconverged}" if outcome.episodes else "",
     } | {name: number(value) for name, value in (outcome.events | outcome.metrics).items()}
     print(printable(f"{title}: {count(outcome.steps, 'step')}{rounds} in seat {outcome.seat}, {outcome.seconds:.2f} s"))
-    width = max(map(len, rows))
+    width = max(len(name) for name, text in rows.items() if text)
     for name, text in rows.items():
         if text:
             print(printable(f"  {name:{width}}  {text}"))
-    if outcome.forecast:
-        print(
-            printable(textwrap.fill(f"The agent's regret may be understated. {outcome.forecast_note}", 80), lines=True)
-        )
+    if outcome.forecast and not is_played:
+        note = printable(f"The agent's regret may be understated. {outcome.forecast_note}")
+        print(textwrap.fill(note, 80))
+    if "states" in record:
+        console = open_console()
+        console.print()
+        console.print(explanation_view(record))
+
+
+def stopped(agent: str, moment: "Moment") -> str:
+    """For a match whose screen was closed early."""
+    regrets = f"a regret of {number(moment.regret, 1e-9)}, or {number(moment.denoised_regret, 1e-9)} denoised"
+    return f"Stopped after {count(moment.steps, 'step')}, in which {agent} had {regrets}."
 
 
 def differs(outcome: "Outcome", stored: Record) -> bool:

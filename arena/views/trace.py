@@ -4,13 +4,17 @@ import csv
 import io
 import sys
 from contextlib import ExitStack
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from arena.errors import InputError
-from arena.views.output import check_free, replacing
+from arena.text import printable
+from arena.views.output import check_free, inert, replacing
 
 if TYPE_CHECKING:
+    from arena.game.model import Game
+    from arena.match.ledger import Moment
     from arena.match.seat import Step
 
 
@@ -19,7 +23,7 @@ class TraceError(InputError):
 
 
 class TraceFile:
-    """Writes each step that it is called with as a row of CSV. The path `-` is standard output.
+    """Writes each step as a row of CSV. The path `-` is standard output.
 
     The steps are kept if an agent raises. A match that is refused has no steps, and touches no file.
     """
@@ -28,16 +32,33 @@ class TraceFile:
         self._path, self._is_stream = path, str(path) == "-" or path.is_fifo() or path.is_char_device()
         if not self._is_stream:
             check_free(path, force=force)
-        self.with_done = False  # a last column, for a game with rounds
-        self._files, self._steps = ExitStack(), 0
+        self._files = ExitStack()
+        self._steps = 0
 
-    def __call__(self, step: "Step") -> None:
+    def write_step(self, game: "Game", step: "Step") -> None:
+        """The numbers of a step. `game` is from the agent's side."""
+        self._write(_numbers(game, step))
+
+    def write_moment(self, game: "Game", moment: "Moment") -> None:
+        """The same with labels, the step's part of the denoised regret, and both mixes."""
+        step = moment.step
+        assert step is not None
+        row = _numbers(game, step)
+        row["state_label"] = _cell(game.state_label(step.state))
+        row["action_label"] = _cell(game.action_label(step.action, step.state))
+        row["opponent_action_label"] = _cell(game.opponent_action_label(step.opponent_action, step.state))
+        row["regret"] = moment.step_regret
+        row.update(zip(_names("mix", game.n_actions), moment.mix.tolist(), strict=True))
+        row.update(zip(_names("opponent_mix", game.n_opponent_actions), moment.opponent_mix.tolist(), strict=True))
+        self._write(row)
+
+    def _write(self, row: dict[str, object]) -> None:
         try:
             if not self._steps:
                 self._rows = csv.writer(self._open(), lineterminator="\n")
-                self._rows.writerow(("step", *step._fields[: 5 + self.with_done]))
+                self._rows.writerow(("step", *row))
             self._steps += 1
-            self._rows.writerow((self._steps, *step[:5], int(step.done))[: 6 + self.with_done])
+            self._rows.writerow((self._steps, *row.values()))
         except OSError as error:
             raise self._unwritable(error) from None
 
@@ -58,3 +79,22 @@ class TraceFile:
             self._files.__exit__(*((kind, error, traceback) if isinstance(error, TraceError) else (None, None, None)))
         except OSError as failure:
             raise self._unwritable(failure) from None
+
+
+def _numbers(game: "Game", step: "Step") -> dict[str, object]:
+    row: dict[str, object] = step._asdict()
+    if game.round_length is None:
+        del row["done"]
+    else:
+        row["done"] = int(step.done)
+    return row
+
+
+@lru_cache(2**16)
+def _cell(label: str) -> str:
+    return inert(printable(label))
+
+
+@cache
+def _names(stem: str, n_actions: int) -> list[str]:
+    return [f"{stem}_{action}" for action in range(n_actions)]
