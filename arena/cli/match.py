@@ -89,7 +89,7 @@ def match(
             play = _player(single, write, explain)
             outcome = _watch(single, play, (title, agent, opponent), is_played) if show or is_played else play()
     except (Exception, SystemExit, KeyboardInterrupt) as error:  # the last shows where an agent hangs
-        if isinstance(error, InputError) and not hasattr(error, "__notes__"):
+        if isinstance(error, typer.Exit | InputError) and not hasattr(error, "__notes__"):
             raise
         cause, _, traceback = describe(error)[1].partition("\n")
         say(traceback.rstrip() or "\n".join([cause, *getattr(error, "__notes__", ())]))
@@ -122,17 +122,17 @@ def _watch(
     single: "SingleMatch", play: "partial[Outcome]", names: tuple[str, str, str], is_played: bool
 ) -> "Outcome | None":
     """The outcome, unless the screen is closed before the last step."""
-    from arena.match.ledger import Moment
     from arena.views.outcome import stopped
     from arena.views.watching.app import watch
     from arena.views.watching.panels import Setting
 
     setting = Setting(*names, single.seat, single.horizon, single.side.game, single.side.solution.policy)
-    shown = watch(setting, lambda hold: play(hold=hold), is_played=is_played)
-    if isinstance(shown, Moment):
-        say(stopped(setting.agent, shown))
-        return None
-    return shown
+    app = watch(setting, lambda hold: play(hold=hold), is_played=is_played)
+    if app.moment and (app.is_interrupted or not app.outcome):
+        say(stopped(setting.agent, app.moment))
+    if app.is_interrupted:
+        raise typer.Exit(Exit.INTERRUPTED)
+    return app.outcome
 
 
 COMMANDS: Commands = {"match": match}

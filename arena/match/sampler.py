@@ -16,6 +16,7 @@ from arena.match.shortcut import Shortcut
 from arena.match.snapshot import Watch
 
 MOST_SAMPLES = 4  # for a step, unless the first two agree and the agent seldom varies
+MOST_TRIES = 6  # for a step, with those for the real action; it takes fewer samples to keep to this
 SELDOM = 0.7  # it seldom varies if those two have agreed in this share of the steps
 FIRST_AUDITS = 8  # steps in which everything is saved, to find what changes
 AUDIT_GAP = 200  # steps between later audits, at least
@@ -39,6 +40,7 @@ class Sampler:
         self.misses = 0  # real actions that it could not be brought to choose
         self.steps = 0
         self._n_actions = len(forecast.samples)
+        self._n_samples = min(MOST_SAMPLES, MOST_TRIES - (self._n_actions - 1))
         self._credit = 2000 + seat.horizon  # tries that may be spent on reaching real actions
         self._watch = Watch(agent, seat)
         self._shortcut = Shortcut(agent, self._n_actions)
@@ -78,7 +80,7 @@ class Sampler:
             self._agreements += 1
             if self._agreements > SELDOM * self._sampled_steps:
                 return second
-        for _ in range(MOST_SAMPLES - 2):
+        for _ in range((MOST_SAMPLES if self._shortcut.is_open else self._n_samples) - 2):
             if (choice := self._try()) == NOT_AN_ACTION:
                 break
             samples[choice] += 1
@@ -87,7 +89,8 @@ class Sampler:
     def observe(self, step: Step) -> None:
         """Choose the step's action, and then observe the step."""
         # However rare an action is, reaching it takes one try a step on average, if the stand-in is true to the agent.
-        self._credit += self._n_actions if self.misses <= 10 + self.steps // 100 else 1
+        is_true = self.misses <= 10 + self.steps // 100
+        self._credit = self._credit + self._n_actions if is_true else min(self._credit + 1, 100)
         if self._choice not in (step.action, NOT_AN_ACTION) and not self._reach(step.action):
             self.misses += 1
             if not self._varies and self._credit > 0 and self.on_constant():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from arena.text import printable
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 BOARDS = 20  # the worst states, whose boards are in the JSON
 _ACTIONS = 5  # shown of one mix
 _BAR = 24
+_STATE = "State, with its mean mixes"
 
 
 def explanation_record(explanation: "Explanation") -> dict[str, Any]:
@@ -72,14 +73,16 @@ def _table(*headers: str, left: Sequence[str]) -> Table:
 
 
 def _states_table(record: Mapping[str, Any], shown: Sequence[Mapping[str, Any]], zero: float) -> Table:
-    table = _table("State", "Visits", "Regret", "Share", "Mean mix of", "", left=("State", ""))
+    table = _table(_STATE, "Visits", "Regret", "Share", left=(_STATE,))
     for state in shown:
         own = state.get("actions", record["actions"])
         other = state.get("opponent_actions", record["opponent_actions"])
+        mixes = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+        mixes.add_row("  agent", _mix(state["mix"], own))
+        mixes.add_row("  maximin", _mix(state["maximin_mix"], own))
+        mixes.add_row("  opponent", _mix(state["opponent_mix"], other))
         figures = f"{state['visits']:,}", number(state["regret"], zero), _share([state], zero)
-        table.add_row(Text(printable(state["label"]), "bold"), *figures, "agent", _mix(state["mix"], own))
-        table.add_row("", "", "", "", "maximin", _mix(state["maximin_mix"], own))
-        table.add_row("", "", "", "", "opponent", _mix(state["opponent_mix"], other))
+        table.add_row(Group(Text(printable(state["label"]), "bold"), mixes), *figures)
     if rest := record["states"][len(shown) :]:
         visits = sum(state["visits"] for state in rest)
         regret = sum(state["regret"] for state in rest)
@@ -116,5 +119,5 @@ def _phases_table(phases: Sequence[Mapping[str, Any]], zero: float) -> Table:
         regret = phase["regret"]
         bar = ("#" if regret > 0 else "-") * round(_BAR * abs(regret) / largest) if largest > zero else ""
         worst = printable(phase["worst_state"]) if regret > zero else ""
-        table.add_row(f"{phase['last_step']:,}", number(regret, zero), Text(bar, "#3a9ad9"), Text(worst))
+        table.add_row(f"{phase['last_step']:,}", number(regret, zero), Text(bar, "blue"), Text(worst))
     return table

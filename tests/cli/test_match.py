@@ -93,7 +93,7 @@ def test_an_explanation_and_its_trace_agree(here):
 def test_labels_stay_text_in_an_explanation_and_a_trace(here):
     source = """
         import arena
-        def game():
+        def game(rng):
             return arena.Game([[[1.0], [0.0]]], [[[[1]], [[1]]]], state_labels=["=[b]\\x1b[2J"], action_labels=["[/]", "b"])
     """
     write("labelled.py", source)

@@ -38,8 +38,8 @@ class MatchApp(App[None]):
         Binding("n,right", "step", "Step"),
         Binding("plus,equals_sign", "speed(1)", "Faster", key_display="+"),
         Binding("minus", "speed(-1)", "Slower", key_display="-"),
-        Binding("j", "ask_step", "Jump to a step"),
-        Binding("escape", "cancel", show=False),
+        Binding("j", "ask_step", "Jump to a step", priority=True),  # so that no digit typed after it is lost
+        Binding("escape", "cancel", "Cancel"),
         Binding("1", "choose(0)", "Play that action", key_display="1-9"),
         *(Binding(str(place + 1), f"choose({place})", show=False) for place in range(1, 9)),
         *(
@@ -60,6 +60,7 @@ class MatchApp(App[None]):
         self.moment: Moment | None = None
         self.outcome: Outcome | None = None
         self.error: BaseException | None = None
+        self.is_interrupted = False
         self.is_paused = False
         self.is_held = False  # the match waits for an order
         self._setting = setting
@@ -99,6 +100,7 @@ class MatchApp(App[None]):
             self.exit()
         elif isinstance(report.news, Outcome):
             self.outcome = report.news
+            self._draw()
         else:
             self.moment = report.news
             self.is_held = self.moment.steps < self._setting.horizon
@@ -121,7 +123,9 @@ class MatchApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _WATCHING:
-            return not self._is_played
+            return not self._is_played and self._jump.disabled
+        if action == "cancel":
+            return not self._jump.disabled
         if action == "move":
             return parameters[0] in self._compass
         return self._is_played if action == "choose" else True
@@ -143,12 +147,12 @@ class MatchApp(App[None]):
     def action_ask_step(self) -> None:
         self._jump.value = ""
         self._jump.disabled = False
-        self._jump.focus()
+        self.set_focus(self._jump)
         self._go_on()
 
     def action_cancel(self) -> None:
         self._jump.disabled = True
-        self.set_focus(self.query_one("#own") if self._is_played else None)
+        self.set_focus(None)
         self._go_on()
 
     def action_choose(self, place: int) -> None:
@@ -159,7 +163,7 @@ class MatchApp(App[None]):
         self._play(self._compass[key])
 
     def action_interrupt(self) -> None:
-        self.error = KeyboardInterrupt()
+        self.is_interrupted = True
         self.exit()
 
     def _play(self, action: int) -> None:
@@ -222,6 +226,8 @@ class MatchApp(App[None]):
 
     def _status(self, moment: Moment) -> str:
         horizon = self._setting.horizon
+        if moment.steps == horizon and not self.outcome:
+            return "Measuring the final policy"
         if moment.steps == horizon:
             return f"All {horizon:,} steps are played. Press q to leave."
         if self._is_played:
@@ -233,8 +239,8 @@ class MatchApp(App[None]):
         return f"Step {moment.steps:,} of {horizon:,}, {doing}"
 
 
-def watch(setting: Setting, play: Callable[[Watch], Outcome], *, is_played: bool) -> Outcome | Moment | None:
-    """Returns the outcome, or else the last moment shown. The match's exception is raised once the screen is closed."""
+def watch(setting: Setting, play: Callable[[Watch], Outcome], *, is_played: bool) -> MatchApp:
+    """Returns the app once it is closed. The match's exception is raised then."""
     app = MatchApp(setting, play, is_played=is_played)
 
     def interrupt(*_: object) -> None:
@@ -248,7 +254,7 @@ def watch(setting: Setting, play: Callable[[Watch], Outcome], *, is_played: bool
             signal.signal(number, handler)
     if app.error:
         raise app.error
-    return app.outcome or app.moment
+    return app
 
 
 def _compass(setting: Setting) -> dict[str, int]:
