@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,9 +17,9 @@ from arena.record import BAD_POLICY, TIMEOUT, Record
 from arena.registry.entries import Entry, resolve
 from arena.registry.games import draw_game, draw_repeatably, streams_of
 from arena.solver.solution import solve_game
-from arena.tournament.behaviour import hidden_rewards_in
 from arena.tournament.preflight import Tournament, check_seats, prepare
 from arena.tournament.spec import read_spec
+from arena.tournament.starts import hidden_rewards_in
 from arena.workers.backend import Backend, open_pool
 from arena.workers.job import Task
 
@@ -176,10 +175,7 @@ def _examine_play(
 
 def _play(tournament: Tournament, tasks: list[Task], fresh_process: bool) -> dict[int, Record]:
     """The records of tasks played in order by one new process, up to the first that hangs."""
-    with (
-        TemporaryDirectory() as folder,
-        open_pool(tournament, Backend(1, None, fresh_process), 1, Path(folder, "log")) as pool,
-    ):
+    with open_pool(tournament, Backend(1, None, fresh_process), 1) as pool:
         records: dict[int, Record] = {}
         for update in pool.play(tasks):
             records |= {task.number: record for task, record in update.finished}

@@ -50,6 +50,7 @@ def match(
     as_json: AsJson = False,
 ) -> None:
     """Play one match in this process, or replay a stored one."""
+    from arena.loading.imports import NotImported
     from arena.match import human
     from arena.match.faults import describe
     from arena.tournament.replay import find_match
@@ -67,7 +68,11 @@ def match(
     arguments: dict[str, Any] = {"game": game, "agent": agent, "opponent": opponent} | given
     stored = None
     if store:
-        arguments, stored = find_match(store, run, game, (agent, opponent), seat, repetition)
+        try:
+            arguments, stored = find_match(store, run, game, (agent, opponent), seat, repetition)
+        except NotImported as error:  # the code no longer gives the stored match
+            say(str(error))
+            raise typer.Exit(Exit.FAULTS) from None
     is_played = not store and human.NAME in (agent, opponent)
     if is_played:
         if agent == opponent:

@@ -15,9 +15,7 @@ from numba.extending import intrinsic
 
 from arena.compiled.kernel import compile_with
 
-_WORD = ir.IntType(64)
-_INT = ir.IntType(32)
-_LONG = ir.IntType(8 * ctypes.sizeof(ctypes.c_long))
+_LONG_BITS = 8 * ctypes.sizeof(ctypes.c_long)
 _TICK = 1e-3 if sys.platform == "win32" else 1e-6  # of C's clock(), in seconds
 _TIME_OF_DAY = "_timespec64_get" if sys.platform == "win32" else "timespec_get"
 
@@ -35,7 +33,7 @@ def _processor_seconds(_: Any) -> Any:
     """The processor time of this process. Reading it is a system call. On Windows it is the time that has passed."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        ticks = builder.sitofp(_call(builder, "clock", _LONG), ir.DoubleType())
+        ticks = builder.sitofp(_call(builder, "clock", ir.IntType(_LONG_BITS)), ir.DoubleType())
         return builder.fmul(ticks, ir.DoubleType()(_TICK))
 
     return types.float64(), generate
@@ -45,10 +43,10 @@ def _nanoseconds(_: Any) -> Any:
     """The time of day, which is read over ten times as quickly."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        time = cgutils.alloca_once(builder, ir.LiteralStructType([_WORD, _LONG]))
-        _call(builder, _TIME_OF_DAY, _INT, time, _INT(1))
+        time = cgutils.alloca_once(builder, ir.LiteralStructType([ir.IntType(64), ir.IntType(_LONG_BITS)]))
+        _call(builder, _TIME_OF_DAY, ir.IntType(32), time, ir.IntType(32)(1))
         seconds, rest = (builder.load(cgutils.gep_inbounds(builder, time, 0, i)) for i in range(2))
-        return builder.add(builder.mul(seconds, _WORD(10**9)), builder.sext(rest, _WORD))
+        return builder.add(builder.mul(seconds, ir.IntType(64)(10**9)), builder.sext(rest, ir.IntType(64)))
 
     return types.int64(), generate
 
@@ -57,9 +55,9 @@ def _sleep(_: Any, microseconds_type: Any) -> Any:
     """Wait for a lock that is never released, which works on every system."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        lock = _call(builder, "PyThread_allocate_lock", cgutils.voidptr_t)
-        for wait in (_WORD(0), arguments[0]):
-            _call(builder, "PyThread_acquire_lock_timed", _INT, lock, wait, _INT(0))
+        lock = _call(builder, "PyThread_allocate_lock", ir.IntType(8).as_pointer())
+        for wait in (ir.IntType(64)(0), arguments[0]):
+            _call(builder, "PyThread_acquire_lock_timed", ir.IntType(32), lock, wait, ir.IntType(32)(0))
         _call(builder, "PyThread_release_lock", ir.VoidType(), lock)
         _call(builder, "PyThread_free_lock", ir.VoidType(), lock)
         return context.get_dummy_value()

@@ -85,7 +85,7 @@ class Outcome:
         return vars(self) | {"_explain": None}
 
 
-def outcome_of(match: Match, record: Record, seat: int, explain: Callable[[], Explanation] | None = None) -> Outcome:
+def outcome_of(match: Match, record: Record, seat: int, explain: Callable[[], Explanation]) -> Outcome:
     """A match and its record from one seat. Each metric is shown under its key."""
     own, other = (match.first, match.second) if seat == 1 else (match.second, match.first)
     for key, cause in record.failed_metrics.items():

@@ -65,9 +65,11 @@ def test_a_replay_that_differs_exits_with_1(here):
     write("edited.py", source.format(0))
     write("spec.toml", 'horizon = 50\nrepetitions = 1\ngames = ["random"]\nagents = ["edited.py:Mine", "uniform"]')
     arena_command("tournament", "spec.toml", "--workers", 1)
+    command = ["match", "--from", "runs/spec", "random", "edited.py:Mine", "uniform"]
+    write("edited.py", source.format("1 +"))
+    assert "cannot be imported" in arena_here(*command, code=1).stderr
     write("edited.py", source.format(1))
-    done = arena_here("match", "--from", "runs/spec", "random", "edited.py:Mine", "uniform", code=1)
-    assert "so this is another match" in done.stderr
+    assert "so this is another match" in arena_here(*command, code=1).stderr
 
 
 def test_exploitability_is_shown_per_round_like_the_figures_beside_it():
