@@ -17,11 +17,11 @@ async def screen() -> str:
     side = single.side
     names = "minimax-q against minimax-q on soccer", "minimax-q", "minimax-q"
     app = MatchApp(Setting(*names, 1, HORIZON, side.game, side.solution.policy), lambda hold: single.play(hold=hold))
-    async with app.run_test(size=(80, 20)) as pilot:
+    async with app.run_test(size=(80, 21)) as pilot:
         await pilot.press("space", "j", *str(LATE), "enter")
         while not (app.is_held and app.moment and app.moment.steps >= LATE):
             await pilot.pause(0.05)
-        while app.moment.step and side.solution.policy[app.moment.step.state].max() > 0.7:  # until it has to mix
+        while app.moment.mix.max() > 0.6:  # until it has learnt to mix
             await pilot.press("n")
             await pilot.pause(0.05)
         return app.export_screenshot(title="arena match --show")

@@ -75,8 +75,9 @@ def show_outcome(title: str, outcome: "Outcome", record: dict[str, Any], *, is_p
         print(textwrap.fill(note, 80))
     if "states" in record:
         console = open_console()
-        console.print()
-        console.print(explanation_view(record))
+        with console.capture() as drawn:
+            console.print("", explanation_view(record))
+        print(*(line.rstrip() for line in drawn.get().splitlines()), sep="\n")
 
 
 def stopped(agent: str, moment: "Moment") -> str:

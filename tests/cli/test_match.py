@@ -96,7 +96,8 @@ def test_labels_stay_text_in_an_explanation_and_a_trace(here):
     source = """
         import arena
         def game(rng):
-            return arena.Game([[[1.0], [0.0]]], [[[[1]], [[1]]]], state_labels=["=[b]\\x1b[2J"], action_labels=["[/]", "b"])
+            labels = {"state_labels": ["=[b]\\x1b[2J"], "action_labels": ["[/]", "b"]}
+            return arena.Game([[[1.0], [0.0]]], [[[[1]], [[1]]]], **labels)
     """
     write("labelled.py", source)
     said = arena_here(

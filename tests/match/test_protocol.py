@@ -251,6 +251,24 @@ def test_observe_is_called_after_the_kernel_of_a_base_class_and_not_in_place_of_
     assert plain.regret == counting.regret == faster.regret
 
 
+def test_a_subclass_observes_after_a_kernel_that_a_helper_has_set():
+    def install(agent):
+        agent.learn_with(compiled_imitate, Memory(agent.policy, agent.seat.rng))
+
+    class Helped(arena.PolicyAgent):
+        def __init__(self, seat):
+            super().__init__(seat)
+            install(self)
+
+    class Counting(Helped):
+        steps = 0
+
+        def observe(self, step):
+            self.steps += 1
+
+    assert arena.play(GAME, Counting, "uniform", horizon=5).agent.steps == 5
+
+
 def test_a_team_observes_as_well_as_its_member():
     class Listening(Relay):
         heard = 0

@@ -89,6 +89,7 @@ def _mix(
     table.add_column("mix", justify="right", no_wrap=True, min_width=4)
     table.add_column("", no_wrap=True, min_width=_BAR)
     table.add_column("" if maximin is None else "maximin", justify="right", no_wrap=True)
+    rows += len(actions) == rows + 1  # the last takes no more room than saying that it is left out
     for action in sorted(actions[:rows]):
         label = Text(f"{'>' if action == played else ' '} {printable(labels[action])}", "bold" * (action == played))
         bar = Text("#" * round(_BAR * mix[action]), colour)
