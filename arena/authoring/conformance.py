@@ -164,12 +164,12 @@ def _examine_play(
     if entry.plugin.base == "PolicyAgent":
         bad = [task for task in faults if records[task.number].status == BAD_POLICY]
         yield Finding("FAIL" if bad else "ok", "valid policies", _fault(bad, records).partition("\n")[0])
+    if forecast_record and not (faults and forecast_record.faulted):
+        yield _forecast(forecast_record)
     if faults:
         yield Finding("skip", "the same result from the same seed, and speed")
         return
     yield _reproducibility(tournament, tasks, records)
-    if forecast_record:
-        yield _forecast(forecast_record)
     yield _speed(entry, games[0][0].label, games[0][1].game)
 
 

@@ -31,7 +31,7 @@ MOST_RETRIES = 6.0  # the weight of one step's further samples, at most
 FIT_KEEP = 1 - 1 / 5000  # of the fit, at each step
 PRIOR = 3.0  # in steps; it draws the weights toward trusting the samples
 
-NEAR_EVEN = 0.7  # two samples agree in a smaller share of the steps than this
+NEAR_EVEN = 0.3  # two samples differ in a larger share of the steps than this
 ASTRAY = 0.02  # the excess of their agreement over that with the real action, at which the stand-in counts as lost
 
 REMEDY = "Return the probabilities of the actions from `act`, and the forecast is exact."
@@ -193,10 +193,9 @@ def _trace(m: Forecast, step: Step, retry_weight: float) -> None:
             m.traces[s, 2 * N_TRACES + k, a] = keep * m.traces[s, 2 * N_TRACES + k, a] + rewarded + 1e-100
 
 
-def quality(forecast: Forecast, misses: int) -> Quality:
-    """`misses` counts the real actions that the stand-in could not be brought to choose."""
+def quality(forecast: Forecast, steps: int, misses: int) -> Quality:
+    """In so many `steps`, `misses` counts the real actions that the stand-in could not be brought to choose."""
     totals = forecast.totals[0]
-    steps = max(int(totals["steps"]), 1)
     noise = sqrt(totals["excess_squares"])
     if totals["excess"] > max(ASTRAY * steps, 3.5 * noise) or misses > max(ASTRAY * steps, 2):
         return Quality(
@@ -204,7 +203,7 @@ def quality(forecast: Forecast, misses: int) -> Quality:
             "Its stand-in lost track of it, as its choices depend on earlier private draws, such as random weights, "
             f"a sample that it holds or a replay buffer's batches. {REMEDY}",
         )
-    if totals["agreements"] < NEAR_EVEN * totals["steps"]:
+    if totals["steps"] - totals["agreements"] > NEAR_EVEN * steps:
         return Quality(
             SAMPLED,
             f"Its mix is near even and was forecast from samples, which is weaker than reading a table. {REMEDY}",

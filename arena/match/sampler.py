@@ -7,8 +7,12 @@ All of this uses nothing but the history.
 
 from collections.abc import Callable
 from operator import index
+from random import Random
 from typing import Any
 
+import numpy as np
+
+from arena.match.driver import write_mix
 from arena.match.forecast import Forecast
 from arena.match.heartbeat import Heartbeat
 from arena.match.seat import Seat, Step
@@ -20,6 +24,7 @@ MOST_TRIES = 6  # for a step, with those for the real action; it takes fewer sam
 SELDOM = 0.7  # it seldom varies if those two have agreed in this share of the steps
 FIRST_AUDITS = 8  # steps in which everything is saved, to find what changes
 AUDIT_GAP = 200  # steps between later audits, at least
+ALWAYS_MIXES = 12  # answers in a row that are probabilities, from which on they are shown as they are
 NOT_AN_ACTION = -1
 
 
@@ -33,7 +38,9 @@ class Sampler:
     observe_once: Callable[[Step], Any] | None
     on_constant: Callable[[], bool]  # after a miss in which all tries agreed; returns whether it has been replaced
 
-    def __init__(self, agent: Any, seat: Seat, forecast: Forecast, heartbeat: Heartbeat, *, repeats_observe: bool):
+    def __init__(
+        self, agent: Any, real: Any, seat: Seat, forecast: Forecast, heartbeat: Heartbeat, *, repeats_observe: bool
+    ):
         self.repeats_observe = repeats_observe
         self.takes_samples = False
         self._varies = False  # whether the tries for the last real action differed
@@ -42,7 +49,7 @@ class Sampler:
         self._n_actions = len(forecast.samples)
         self._n_samples = min(MOST_SAMPLES, MOST_TRIES - (self._n_actions - 1))
         self._credit = 2000 + seat.horizon  # tries that may be spent on reaching real actions
-        self._watch = Watch(agent, seat)
+        self._watch = Watch(agent, real, seat)
         self._shortcut = Shortcut(agent, self._n_actions)
         self._samples: Any = forecast.samples.data
         self._retries: Any = forecast.retries.data
@@ -50,6 +57,8 @@ class Sampler:
         self._heartbeat = heartbeat
         self._sampled_steps = 0
         self._agreements = 0
+        self._mixes_in_a_row = 0
+        self._random = Random(0)
         self._next_audit = 0
         self._is_audit = False  # which finds what changes only if there is a second try
         self._restore: Callable[[], None] = lambda: None
@@ -154,7 +163,7 @@ class Sampler:
             self._next_audit = self.steps + min(self.steps // 2, AUDIT_GAP + 10 * size)
 
     def _try(self, again: bool = True) -> int:
-        """Act once. An answer that is not an action's number, such as a mix, is left to the kernel that asked."""
+        """Act once. An answer that is not an action's number, such as a steady mix, is left to the kernel."""
         if again:
             self._restore()
             if self._repeated is not None and self.observe_once:
@@ -162,7 +171,17 @@ class Sampler:
         self._answer = answer = self.act_once(self._state)
         try:
             choice = index(answer)
+            self._mixes_in_a_row = 0
         except TypeError:
-            choice = NOT_AN_ACTION
+            choice = self._draw_from(answer)
         self._choice = choice = choice if 0 <= choice < self._n_actions else NOT_AN_ACTION
+        return choice
+
+    def _draw_from(self, answer: Any) -> int:
+        """For an agent that returns probabilities only now and then, they are one more way to draw."""
+        self._mixes_in_a_row += 1
+        mix = np.empty(self._n_actions)
+        if self._mixes_in_a_row >= ALWAYS_MIXES or not write_mix(mix, answer) or not 0 < mix.sum() < np.inf:
+            return NOT_AN_ACTION
+        self._answer = choice = self._random.choices(range(self._n_actions), mix.tolist())[0]
         return choice

@@ -9,9 +9,10 @@ import random
 import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from functools import partial
 from operator import is_, ne
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -98,11 +99,15 @@ class Snapshot:
         elif isinstance(value, tuple):
             return value[: FEW if self.near else MOST_ITEMS]
         elif _is_tensor(value):
-            if value.device.type == "cpu" and not value.is_sparse:
+            with suppress(TypeError, RuntimeError):  # it is on a GPU, or of a kind that NumPy does not have
                 self._save_array(value.detach().numpy())
         elif _has_attributes(value):
             self.add_attributes(value)
             return value.__dict__.values()
+        elif names := _slots(type(value)):
+            saved = {name: getattr(value, name) for name in names if hasattr(value, name)}
+            self._parts.append((_SLOTS, value, saved))
+            return saved.values()
         return ()
 
     def _save_array(self, array: Any) -> None:
@@ -139,9 +144,13 @@ class Snapshot:
 
 
 class Watch:
-    """Which attributes of an agent have been seen to change in the calls that are made again."""
+    """Which attributes of an agent have been seen to change in the calls that are made again.
 
-    def __init__(self, agent: Any, seat: Seat) -> None:
+    What the agent shares with the `real` one, such as a library's logger, is left alone.
+    """
+
+    def __init__(self, agent: Any, real: Any, seat: Seat) -> None:
+        self._real = real
         self._agent = agent
         self._seat = seat
         self._owners: list[Path] = []  # objects whose attributes are assigned to, apart from the agent
@@ -163,7 +172,8 @@ class Watch:
         """Save everything. Returns a call that restores it and notes what had changed, and the size of the work."""
         owners: dict[Path, Snapshot] = {}
         contents: dict[Path, tuple[Snapshot, Snapshot]] = {}
-        for path, value in _attributes(self._agent, (), {id(self._agent)}):
+        shared = {id(value) for _, value in _attributes(self._real, (), set())}
+        for path, value in _attributes(self._agent, (), {id(self._agent), *shared}):
             whole = Snapshot(None, self._seat)
             if _has_attributes(value) and len(path) < DEEPEST:
                 whole.add_attributes(value)
@@ -231,18 +241,23 @@ def _has_attributes(value: Any) -> bool:
     return type(getattr(value, "__dict__", None)) is dict and not type(value).__module__.startswith("numba.")
 
 
+def _slots(cls: type) -> list[str]:
+    members = (vars(base).items() for base in cls.__mro__ if "__slots__" in vars(base))
+    return [name for items in members for name, member in items if type(member) is MemberDescriptorType]
+
+
 def _is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def _put_back_all(container: Any, saved: Any) -> None:
     container.clear()
-    container |= saved
+    container.update(saved)
 
 
 def _put_back_sequence(sequence: Any, saved: list[Any]) -> None:
     sequence.clear()
-    sequence += saved
+    sequence.extend(saved)
 
 
 def _put_back_array(array: Any, saved: Any) -> None:
@@ -255,6 +270,11 @@ def _put_back_keys(table: dict[Any, Any], saved: dict[Any, Any]) -> None:
             table.pop(key, None)
         else:
             table[key] = item
+
+
+def _put_back_slots(owner: Any, saved: dict[str, Any]) -> None:
+    for name, value in saved.items():
+        object.__setattr__(owner, name, value)
 
 
 def _put_back_end(sequence: Any, saved: tuple[int, dict[int, Any]]) -> None:
@@ -281,6 +301,10 @@ def _keys_differ(table: dict[Any, Any], saved: dict[Any, Any]) -> bool:
     return any(table.get(key, _ABSENT) is not item for key, item in saved.items())
 
 
+def _slots_differ(owner: Any, saved: dict[str, Any]) -> bool:
+    return any(getattr(owner, name, _ABSENT) is not value for name, value in saved.items())
+
+
 def _sequence_differs(sequence: Any, saved: list[Any]) -> bool:
     return len(sequence) != len(saved) or not all(map(is_, sequence, saved))
 
@@ -303,6 +327,7 @@ _Kind = tuple[Callable[[Any, Any], None], Callable[[Any, Any], bool]]
 _DICT: _Kind = _put_back_all, _dict_differs
 _SET: _Kind = _put_back_all, ne
 _KEYS: _Kind = _put_back_keys, _keys_differ
+_SLOTS: _Kind = _put_back_slots, _slots_differ
 _SEQUENCE: _Kind = _put_back_sequence, _sequence_differs
 _END: _Kind = _put_back_end, _end_differs
 _WINDOW: _Kind = _put_back_window, _window_differs

@@ -151,7 +151,7 @@ class StandIn(SeatDriver):
         if self._progress.status != WORKING:
             remedy = REMEDY if self._sampler and not self._is_shown else "Let a second instance observe any history."
             return Quality(RETIRED, f"Its stand-in was retired, as {self._cause}. {remedy}")
-        return quality(self._forecast, self._sampler.misses) if self._sampler else Quality()
+        return quality(self._forecast, self.history.steps, self._sampler.misses) if self._sampler else Quality()
 
     def _build_instance(self, *, samples: bool, repeats_observe: bool) -> None:
         self._sampler = None
@@ -169,7 +169,9 @@ class StandIn(SeatDriver):
             self._progress.learn = self._kernels[0].entry(step_type())
             self._progress.predict = self._kernels[1].entry(type_of(0))
             self._progress.forecast = self._kernels[0].address
-        sampler = Sampler(self.agent, self.seat, self._forecast, self.heartbeat, repeats_observe=repeats_observe)
+        sampler = Sampler(
+            self.agent, self._real.agent, self.seat, self._forecast, self.heartbeat, repeats_observe=repeats_observe
+        )
         sampler.on_constant = self._look_further_back
         self._sampler = sampler
         self._progress.start_sampling = 0

@@ -1,7 +1,8 @@
 """One rule has one regret against an opponent that forecasts it, however the rule is written."""
 
 import random
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -172,6 +173,11 @@ def test_a_tables_generator_is_private_too(here):
     assert abs(play(RPS, "seeded_agents.py:SeededTable", "shadow", 900).regret) < 100
 
 
+@dataclass(slots=True)
+class Slots:
+    calls: int = 0
+
+
 class Bookkeeper(arena.Agent):
     """Notes each choice in every kind of container, and checks them all against what it was told."""
 
@@ -187,6 +193,8 @@ class Bookkeeper(arena.Agent):
         self.inner = learners.Bandit(seat.n_actions)
         self.window = deque([None] * 20, maxlen=20)
         self.log = []
+        self.slots = Slots()
+        self.debts = Counter()
         self.steps = 0
 
     def act(self, state):
@@ -199,6 +207,8 @@ class Bookkeeper(arena.Agent):
         self.rows[state][action] += 1
         self.window.append((self.steps, action))
         self.log.append(action)
+        self.slots.calls += 1
+        self.debts[action] -= 1
         return self.inner.pull(action)
 
     def observe(self, step):
@@ -209,16 +219,33 @@ class Bookkeeper(arena.Agent):
         assert told == [self.by_pair[s, action] for action in range(3)]
         assert told == [self.by_name[str(s), action] for action in range(3)]
         assert self.inner.pulls == self.told.sum(axis=0).tolist()
-        assert len(self.log) == self.steps == self.told.sum()
+        assert len(self.log) == self.steps == self.told.sum() == self.slots.calls == -self.debts.total()
         assert self.window[-1] == (self.steps, step.action)
         assert self.steps < 20 or self.window[0][0] == self.steps - 19
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("states", "starts"), [(3, 0), (3, 150), (30, 0)])
+@pytest.mark.parametrize(("states", "starts"), [(3, 0), (3, 100), (150, 0)])
 def test_what_act_writes_down_is_as_if_it_had_chosen_the_real_action_once(states, starts):
     outcome = play({"use": "random", "states": states}, {"use": Bookkeeper, "starts": starts}, Watcher, 400)
     assert outcome.forecast == "sampled"
+
+
+@pytest.mark.parametrize("opponent", ["best-response", "shadow"])
+@pytest.mark.parametrize("warms_up", [False, True])
+def test_an_agent_may_return_an_action_at_some_steps_and_probabilities_at_others(opponent, warms_up):
+    class Both(learners.GreedyMixes):
+        steps = 0
+
+        def act(self, state):
+            self.steps += 1
+            if warms_up:
+                return random.randrange(3) if self.steps < 30 else self.mix(state)
+            return [1 / 3] * 3 if random.random() < 0.1 else self.q[state].argmax()
+
+    outcome = play(RPS, Both, opponent, 1500)
+    assert outcome.denoised_regret == pytest.approx(0.9 * 1500, rel=0.05)
+    assert outcome.forecast == ""
 
 
 @pytest.mark.filterwarnings("error")
