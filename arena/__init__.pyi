@@ -4,6 +4,7 @@ from .api import play as play
 from .api import run as run
 from .api import solve as solve
 from .api import tune as tune
+from .api import verify as verify
 from .arrays import Floats as Floats
 from .arrays import Ints as Ints
 from .arrays import Mask as Mask

@@ -39,12 +39,6 @@ def _leading_zeros(_: Any, word_type: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
-float_to_bits = _reinterpreter(types.float64, types.int64)
-bits_to_float = _reinterpreter(types.int64, types.float64)
-polynomial: Any = intrinsic(_horner)
-leading_zeros: Any = intrinsic(_leading_zeros)
-
-
 def _multiply_wide(_: Any, first_type: Any, second_type: Any) -> Any:
     """The high and the low 64 bits of the product of two unsigned numbers."""
 
@@ -57,4 +51,8 @@ def _multiply_wide(_: Any, first_type: Any, second_type: Any) -> Any:
     return containers.UniTuple(types.uint64, 2)(types.uint64, types.uint64), generate
 
 
+float_to_bits = _reinterpreter(types.float64, types.int64)
+bits_to_float = _reinterpreter(types.int64, types.float64)
+polynomial: Any = intrinsic(_horner)
+leading_zeros: Any = intrinsic(_leading_zeros)
 multiply_wide: Any = intrinsic(_multiply_wide)

@@ -39,6 +39,11 @@ def inlined(function: _Function) -> _Function:
     return compile_with(function, boundscheck=False, _nrt=False, error_model="numpy", forceinline=True)
 
 
+def expanded(function: _Function) -> _Function:
+    """For a helper that only kernels call. It is never compiled alone, which would optimise its callees again."""
+    return compile_with(function, inline="always")
+
+
 def recipe(value: object) -> tuple[Callable[..., Any], tuple[Any, ...]] | None:
     """For a compiled function, a call that makes it again with a disk cache. None for any other value."""
     if not numba.extending.is_jitted(value):

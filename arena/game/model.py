@@ -18,7 +18,7 @@ from arena.game.checks import Noise
 from arena.game.description import Description, Portable
 from arena.game.rounds import BaseGame, Outcomes
 from arena.limits import check_memory
-from arena.record import mirror_event as mirror_event
+from arena.record import mirror_event
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.arrays import Floats, Ints, Mask, Rows
+from arena.arrays import Floats, Indices, Ints, Mask, Rows, frozen
 from arena.compiled.binding import Bound
 from arena.compiled.kernel import inlined, unchecked
 from arena.match.history import History
@@ -55,15 +55,20 @@ class Clock:
 
     def counts(self, history: History) -> Rows:
         """The base game's transitions that have been seen. A step on which the clock ran out shows none."""
-        if not self.timed:
-            return history.counts
-        counts = history.counts_within_rounds
+        if not self.layout.staged:
+            return history.counts_within_rounds if self.timed else history.counts
+        return Rows(*self.borrow_counts(history))
+
+    def borrow_counts(self, history: History) -> tuple[Indices, Indices, Floats]:
+        """The arrays of `counts`, without a copy. They are valid until the history's counts are next read."""
+        counts = history._borrow_counts(not self.timed)
         if not self.layout.staged:
             return counts
         starts = np.empty(self.shape[0] * self._per_state + 1, np.uint32)
-        states, weights = np.empty(len(counts.states), np.uint32), np.empty(len(counts.states))
+        states = np.empty(len(counts[1]), np.uint32)
+        weights = np.empty(len(counts[1]))
         end = self._pool.call((*counts, starts, states, weights))
-        return Rows(starts, states[:end], weights[:end]).frozen()
+        return frozen(starts), frozen(states[:end]), frozen(weights[:end])
 
     def visits(self, history: History) -> Ints:
         """The base game's visits, over all stages. `Episode(visit_limit=..., pooled=True)` puts a limit on them."""
@@ -127,6 +132,11 @@ def _apply(memory: tuple[Layout, Rows, Ints], arrays: tuple[Ints, Ints, Floats])
         going = 0.0 if last_stage else clock.discount
         following = stage + 1 if clock.staged and not last_stage else stage
         low, high = clock.stage_starts[following], clock.stage_starts[following + 1]
+        if clock.staged and 0 < stage < n_stages - 1 and _repeats(clock, stage):
+            end = _copy_stage(played, clock.stage_starts[stage - 1], clock.stage_starts[stage], per_state)
+            if end < 0:
+                return False
+            continue
         for s in range(len(successor)):
             successor[s] = -1
         for s in range(low, high):
@@ -154,6 +164,37 @@ def _apply(memory: tuple[Layout, Rows, Ints], arrays: tuple[Ints, Ints, Floats])
                     end = _append(played, end, clock.start_states[k], (1 - going) * clock.start_weights[k])
                 played.starts[s * per_state + j + 1] = end
     return True
+
+
+@inlined
+def _repeats(clock: Layout, stage: int) -> bool:
+    """Whether the stages before and after this one have the same base states as it."""
+    before, here, after, end = clock.stage_starts[stage - 1 : stage + 3]
+    size = here - before
+    same = bool(after - here == size and end - after == size)
+    for s in range(before, after if same else before):
+        same &= clock.base[s] == clock.base[s + size]
+    return same
+
+
+@inlined
+def _copy_stage(played: Rows, before: int, here: int, per_state: int) -> int:
+    """Give a stage the rows of the one before, each leading a stage further. Returns their end, or −1 if no room."""
+    first = np.int64(played.starts[before * per_state])
+    end = np.int64(played.starts[here * per_state])
+    if 2 * end - first > len(played.states):
+        return -1
+    _shift(played.weights[first:end], played.weights[end:], 0)
+    _shift(played.states[first:end], played.states[end:], here - before)
+    rows = played.starts[before * per_state + 1 : here * per_state + 1]
+    _shift(rows, played.starts[here * per_state + 1 :], end - first)
+    return int(2 * end - first)
+
+
+@inlined
+def _shift(old: NDArray[Any], new: NDArray[Any], by: int) -> None:
+    for k in range(len(old)):
+        new[k] = old[k] + by
 
 
 @inlined

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from arena.arrays import Floats, Indices, Mask, Rows, joint_legal
 from arena.compiled.binding import Bound
-from arena.compiled.kernel import compile_with, unchecked
+from arena.compiled.kernel import expanded, unchecked
 from arena.learning.clock import Clock
 from arena.learning.gamma import Stream, exp, fill_large, fill_small, log, new_stream, open_uniform, reserve
 from arena.learning.rewards import RewardEstimate
@@ -19,8 +18,6 @@ from arena.match.seat import Seat
 from arena.match.streams import draw
 
 FINEST_CUTOFF = 1e-12
-
-_expanded = partial(compile_with, inline="always")  # never compiled alone, which would optimise its callees again
 
 
 class _Sampler(NamedTuple):
@@ -79,17 +76,14 @@ class Posterior:
         On a large game, about `cutoff` of a row goes to one random state instead of being shared out further. By
         default that is 5/√t, and at most 0.02, which adds some 10·√T times the span to a bound on the regret.
         """
-        if self.dense and not self.clock.timed and isinstance(history, History):  # the usual case needs no copies
-            self._draw.call(history._borrow_counts(True))
-            return self._sample
-        counts = self.clock.counts(history)
+        counts = self.clock.borrow_counts(history)
         if self.dense:
-            self._draw.call(tuple(counts))
+            self._draw.call(counts)
             return self.clock.apply(self._sample)
         cutoff = min(5 / math.sqrt(history.steps + 1), 0.02) if cutoff is None else max(cutoff, FINEST_CUTOFF)
         mass = self.concentration * self._sampler.n_states
         pieces = 1 + math.ceil(-math.log(min(cutoff, 0.5)) / math.log1p(1 / mass))  # each leaves mass/(mass + 1)
-        room = max(len(self._sampler.seen), len(counts.weights) + 1)
+        room = max(len(self._sampler.seen), len(counts[2]) + 1)
         if room > len(self._sampler.seen) or self._n_live * pieces + room > len(self._sample.weights):
             size = self._n_live * pieces + 2 * room
             self._use(Rows(self._sampler.sample.starts, np.empty(size, np.uint32), np.empty(size)), 2 * room)
@@ -124,7 +118,7 @@ def _pieces(n_states: int, concentration: float) -> int:
     return pieces if 2 * pieces < n_states else n_states
 
 
-@_expanded
+@expanded
 def _fill_equal(stream: Stream, shape: float, out: Floats) -> None:
     if shape < 1:
         fill_small(stream, shape, out)
@@ -134,7 +128,7 @@ def _fill_equal(stream: Stream, shape: float, out: Floats) -> None:
         fill_large(stream, out)
 
 
-@_expanded
+@expanded
 def _fill_seen(sampler: _Sampler, counts: Rows, extra: float) -> None:
     for k in range(len(counts.weights)):
         sampler.seen[k] = counts.weights[k] + extra

@@ -157,7 +157,8 @@ def iterate(space: Workspace, problem: Problem) -> tuple[float, float, bool]:
     """Improve `bias` towards the aim. Returns the bracket, and whether it has stopped narrowing for good."""
     starts, states, weights, aim, enough, most_sweeps, task, queued = problem
     y, lower, upper, stalled = space.tables.opponent_policy, 0.0, 1.0, False
-    space.rise[0] *= queued > 0
+    if not queued:
+        space.rise[0] = 0.0
     for k in range(max(queued, 1)):
         if (task == RESPOND) | (task == INDUCT_RESPOND):
             given = space.queue[k] if queued else y

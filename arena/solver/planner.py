@@ -93,12 +93,18 @@ class Planner:
         sweeps: int = 300,
         aim: float | None = None,
         rewards: Floats | None = None,
+        staged: bool = False,
     ) -> bool:
         """Put maximin policies of the game with these transitions in `policy` and `opponent_policy`.
 
         Returns whether the bracket `lower`, `upper` on the value closed to within `tolerance`.
-        While progress is quick, it goes on to `aim`.
+        While progress is quick, it goes on to `aim`. With a deadline, `staged` says that the rows lead from each stage
+        to the next, as those of a `Posterior` do. Backward induction is then exact, and is not checked.
         """
+        if staged and self._clock:
+            self._take(rows, rewards)
+            self.lower = self.upper = self._induct(rows, INDUCT_SOLVE)
+            return True
         return self._iterate(rows, rewards, float(aim or tolerance), float(tolerance), sweeps, SOLVE)
 
     def respond(
@@ -173,24 +179,35 @@ class Planner:
     def _iterate(
         self, rows: Rows, rewards: Floats | None, aim: float, enough: float, sweeps: int, task: int, queued: int = 0
     ) -> bool:
-        self._prepare(rows)
-        if rewards is None and self._lacks_rewards is not None:
-            rewards = scaled_rewards(self._lacks_rewards)  # which says that they are hidden
-        if rewards is not None:
-            self.tables.rewards[:], self._lacks_rewards = rewards, None
+        self._take(rows, rewards)
         if self._clock:
-            # Backward induction gives each state's worth to the end of the round. The next sweep certifies it, or
-            # else, if the rows do not keep to the stages, takes it as a first guess.
-            (deadline, start, steps_left), bias = self._clock, self.tables.bias
-            bias.fill(0.0)
-            self._run((*rows, 0.0, 0.0, 1, INDUCT_SOLVE if task == SOLVE else INDUCT_RESPOND, 0))
-            bias -= steps_left * (start @ bias / deadline)
-            bias -= bias[0]
+            # The next sweep certifies this, or else, if the rows do not keep to the stages, takes it as a first guess.
+            self._induct(rows, INDUCT_SOLVE if task == SOLVE else INDUCT_RESPOND)
         elif not self._warm:  # the last bias may have diverged
             self.start_from(0.0)
         self.lower, self.upper, self.stalled = self._run((*rows, aim, enough, sweeps, task, queued))
         self._warm = bool(self.upper - self.lower <= enough)
         return self._warm
+
+    def _take(self, rows: Rows, rewards: Floats | None) -> None:
+        self._prepare(rows)
+        if rewards is None and self._lacks_rewards is not None:
+            rewards = scaled_rewards(self._lacks_rewards)  # which says that they are hidden
+        if rewards is not None:
+            self.tables.rewards[:] = rewards
+            self._lacks_rewards = None
+
+    def _induct(self, rows: Rows, task: int) -> float:
+        """Find each state's worth to the end of the round, and from it the bias. Returns the reward per step."""
+        assert self._clock is not None
+        deadline, start, steps_left = self._clock
+        bias = self.tables.bias
+        bias.fill(0.0)
+        self._run((*rows, 0.0, 0.0, 1, task, 0))
+        gain = float(start @ bias / deadline)
+        bias -= steps_left * gain
+        bias -= bias[0]
+        return gain
 
     def _respond_exactly(self, rows: Rows) -> bool:
         """Howard's policy iteration, for a best response whose long-run reward depends on the starting state.

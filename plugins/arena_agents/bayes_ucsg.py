@@ -55,7 +55,7 @@ class BayesUcsg(arena.PolicyAgent):
     that in κ stands for a good next state that has not been seen yet. States that it never reaches would
     otherwise become a paradise worth any detour, so v is cut off at a span: twice that of the posterior mean
     game, plus a margin. It plans again when the visits to some state and joint action have more than doubled,
-    and at intervals. A reward that it is not told gets the same two terms, with 1 for max v.
+    over all stages, and at intervals. A reward that it is not told gets the same two terms, with 1 for max v.
 
     optimism        β is optimism·√(ln t). Much less than the default risks linear regret.
     tail            κ is tail·ln t.

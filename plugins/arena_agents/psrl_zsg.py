@@ -12,6 +12,7 @@ class PsrlZsg(arena.PolicyAgent):
     longer than the last, or when the visits to some state and joint action have more than doubled. Its
     Bayesian regret grows as √T, but against an opponent that knows the true game its regret is linear.
     The paper's rewards are known. Where they are not, it draws them from a posterior too.
+    With a deadline, the visits are totals over the stages, as the posterior's counts are.
 
     concentration   The Dirichlet prior's weight on each next state. By default the game's own, else 1/S.
     patience        Each episode lasts at least this share of the steps so far. The paper's rule, 0, replans
@@ -41,7 +42,8 @@ class PsrlZsg(arena.PolicyAgent):
         last_length, self.began = t - self.began, t
         transitions = self.posterior.sample(history, cutoff=self.tolerance)
         rewards = self.posterior.sample_rewards(history)
-        converged = self.planner.solve(transitions, rewards=rewards, tolerance=self.tolerance or 0.01 * t**-0.5)
+        tolerance = self.tolerance or 0.01 * t**-0.5
+        converged = self.planner.solve(transitions, rewards=rewards, tolerance=tolerance, staged=True)
         self.policy = self.planner.policy
         return arena.Episode(
             steps=last_length + 1,
