@@ -15,7 +15,15 @@ COPIERS = {"deepcopy": copy.deepcopy, "pickle": lambda value: pickle.loads(pickl
 AGENTS = sorted(plugin.name for plugin in installed().plugins if plugin.kind == "agent")
 QUICKER = {"frozen": {"steps": 200}, "challenger": {"steps": 200}, "withholder": {"samples": 2}, "r-max": {"known": 3}}
 GAME = small_game(masked=True)
-IN_ROUNDS = GAME.with_protocol(deadline=3, noise=0.1)
+IN_ROUNDS = arena.Game(
+    GAME.rewards,
+    GAME.transitions,
+    legal=GAME.legal,
+    opponent_legal=GAME.opponent_legal,
+    features=np.random.default_rng(0).random((*GAME.rewards.shape, 3)),
+    deadline=3,
+    noise=0.1,
+)
 
 pytestmark = pytest.mark.parametrize("copier", COPIERS.values(), ids=COPIERS)
 
