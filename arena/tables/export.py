@@ -207,7 +207,7 @@ def _readable(
     bounded = {name for name in kept if all(name + end in kept for end in _ENDS)}
     names = [name for name in kept if name not in {stem + end for stem in bounded for end in _ENDS[1:]}]
     names = names if pivot else [name for name in names if frame[name].notna().any()] or names
-    names = [name for name in names if name != "understated" or "worst_regret" not in names]  # which shows it as ≥
+    names = [name for name in names if name != "understated"] or names  # it is shown as ≥
     numeric = {name for name in names if is_numeric_dtype(frame[name]) and not is_bool_dtype(frame[name])}
     rounded = {name for name in numeric if is_float_dtype(frame[name]) and name not in (*swept, "round_length")}
     as_written = {
@@ -218,7 +218,6 @@ def _readable(
     }
     widths = dict(zip(results.leaderboard["game"], results.leaderboard["reward_range"], strict=True))
     lengths = dict(zip(results.leaderboard["game"], results.leaderboard["round_length"], strict=True))
-    lower_bounds = results.lower_bounds
     narrowest = min((width for width in widths.values() if width > 0), default=nan)
 
     def cell(name: str, row: dict[str, Any], *, best: bool = False) -> str:
@@ -233,7 +232,7 @@ def _readable(
         scale = figure.scale(lengths.get(row.get("game")))
         form = wording.format_of(figure, scale * widths.get(row.get("game"), narrowest))
         shown = markup.figure(form(scale * value))
-        if (row.get("game"), row.get("agent"), name) in lower_bounds:
+        if _is_lower_bound(results, row, name):
             shown = markup.at_least + shown
         ends = [row[name + end] for end in _ENDS[1:]] if name in bounded else []
         if not ends or None in ends:
@@ -265,6 +264,12 @@ def _readable(
     return table.set_axis(list(headers.values()), axis=1), "".join("lr"[name in numeric] for name in names)
 
 
+def _is_lower_bound(results: Results, row: dict[str, Any], column: str) -> bool:
+    if "opponent" in row:
+        return bool(row.get("understated")) and _figure(column).unit == "per match"
+    return (row.get("game"), row.get("agent"), column) in results.lower_bounds
+
+
 def _figure(column: str) -> FigureInfo:
     if re.fullmatch(r"regret_at_\d+", column):
         return FIGURES["denoised_regret"]
@@ -287,8 +292,7 @@ def _best(results: Results, frame: pd.DataFrame, pivot: _Pivot) -> list[bool]:
     if better is None or frame["agent"].nunique() < 2:
         return [False] * len(frame)
     unranked = [player.label for player in results.manifest.players if player.sees]
-    sides = zip(frame.get("game", [None] * len(frame)), frame["agent"], strict=True)
-    excluded = [agent in unranked or (game, agent, pivot.figure) in results.lower_bounds for game, agent in sides]
+    excluded = [row["agent"] in unranked or _is_lower_bound(results, row, pivot.figure) for row in _rows(frame)]
     figures = (1 if better == "lower" else -1) * frame[pivot.figure].astype("float64").mask(
         pd.Series(excluded, frame.index)
     )

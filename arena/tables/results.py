@@ -85,7 +85,9 @@ class Results:
         """One row for each game, agent, opponent and seat, from the matches that the leaderboard counts."""
         rows = (row for game in self._standings for standing in game.rows for row in head_to_head_rows(game, standing))
         figures = [name for figure in (*SHARED_CURVES, "growth") for name in with_interval(figure, Estimate())]
-        return self._frame(rows, ["game", "agent", "opponent", "seat", *figures, "matches", "round_length"])
+        return self._frame(
+            rows, ["game", "agent", "opponent", "seat", *figures, "understated", "matches", "round_length"]
+        )
 
     @cached_property
     def by_opponent(self) -> pd.DataFrame:

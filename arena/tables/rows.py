@@ -138,6 +138,7 @@ def head_to_head_rows(standings: Standings, standing: Standing) -> Iterator[Row]
             for curve, estimates in figures.items():
                 row |= with_interval(curve, estimates[matchup])
             row |= with_interval("growth", exponent(counted, [matchup]))
+            row["understated"] = counted.understates(matchup)
             yield row | {"matches": counted.matches[matchup.pairing], "round_length": counted.round_length}
 
 
@@ -154,6 +155,7 @@ def means_row(counted: CountedMatches, matchups: list[Matchup], metrics: dict[st
     for name, column in columns.items():
         row |= with_interval(column, counted.pooled(matchups, name))
     matches = sum(counted.matches[matchup.pairing] for matchup in matchups)
+    row["understated"] = any(map(counted.understates, matchups))
     return row | {"span": counted.span, "matches": matches, "round_length": counted.round_length}
 
 

@@ -32,14 +32,15 @@ class Column:
 
     @property
     def blank(self) -> bool:
-        return not any(self.cells)
+        return not self._widest
 
     def width(self) -> int:
         return max(self.least(), self._widest)
 
     @cached_property
     def _widest(self) -> int:
-        return max((cell.cell_len for cell in self.cells), default=0)
+        texts = {cell.plain for cell in self.cells}
+        return max((len(text) if text.isascii() else cell_len(text) for text in texts), default=0)
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Column":
         """With this applied to all its text."""
@@ -61,8 +62,8 @@ class Column:
 
 def flat(columns: Sequence[Column]) -> list[Column]:
     """The columns for rows of one line."""
-    spread = chain.from_iterable((replace(column, under=None), column.under) for column in columns)
-    return filled([column for column in spread if column])
+    spread = ((replace(column, under=None), column.under) if column.under else (column,) for column in columns)
+    return filled(list(chain.from_iterable(spread)))
 
 
 def filled(columns: Sequence[Column]) -> list[Column]:

@@ -33,9 +33,10 @@ def key(games: Sequence[Standings], *, details: bool) -> dict[str, str]:
     if details:
         shown += ["growth", *["rating"] * (manifest.pairing_rule == "round-robin"), "exploitability", "cpu_seconds"]
     terms = {"#": f"The place by {deciding.name}, where lower is better."}
-    terms["Rank"] = (
-        "The places that the data leave open: 1–3 is shown to be better than all but two, and worse than none."
-    )
+    if details or len(games) > 1 or any(row.place and len(set(row.place)) > 1 for row in games[0].rows):
+        terms["Rank"] = (
+            "The places that the data leave open. With 2–4, one agent is shown to be better, and three may be."
+        )
     terms |= {FIGURES[key].header: FIGURES[key].explanation.format(per=per) for key in shown}
     if games[0].counted.scores.regret == "denoised":
         terms["Worst regret"] += " It is denoised: the luck of the draws is taken out."

@@ -63,7 +63,9 @@ class TextChart(NamedTuple):
         if low < 0 < high:
             ticks.setdefault(round(top / (top - bottom) * (4 * rows - 1)) // 4, "0")
         dots, owners = _dots(depths, rows)
-        tags = dict(zip(_label_rows([depth[-1] * (rows - 0.25) for depth in depths], rows), labels, strict=True))
+        tags = dict(
+            zip(_label_rows([round(depth[-1] * (4 * rows - 1)) // 4 for depth in depths], rows), labels, strict=True)
+        )
         lines = []
         for row in range(rows):
             line = Text.assemble((f"{ticks.get(row, ''):>{margin}} {'┤' if row in ticks else '│'}", "dim"))
@@ -110,11 +112,11 @@ def _dots(depths: list[Floats], rows: int) -> tuple[list[list[int]], list[list[i
     return dots.tolist(), owners.tolist()
 
 
-def _label_rows(wanted: list[float], rows: int) -> list[int]:
+def _label_rows(wanted: list[int], rows: int) -> list[int]:
     """A row of its own for each label, in order, as near as may be to the one that it wants."""
     placed = [0] * len(wanted)
     row = -1
     for done, index in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
-        row = min(max(row + 1, int(wanted[index])), rows - len(wanted) + done)
+        row = min(max(row + 1, wanted[index]), rows - len(wanted) + done)
         placed[index] = row
     return placed

@@ -64,7 +64,7 @@ def _colours(style, defaults):
 if __name__ == "__main__":
     folder = sys.argv[1] if sys.argv[1:] else ROOT / "runs" / "quickstart"  # matches that are there are reused
     subprocess.run([*ARENA, "tournament", ROOT / "tournaments/quickstart.toml", "--out", folder], check=True)
-    with terminal("view", folder, width=104, height=30) as window:
+    with terminal("view", folder, width=104, height=32) as window:
         window.wait_for("worst regret so far")
         time.sleep(1)
         picture(window).quantize(128).save(ROOT / "docs" / "viewer.png", optimize=True)

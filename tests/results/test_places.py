@@ -124,6 +124,12 @@ def test_an_understated_figure_is_marked_in_a_paper_and_is_never_the_best(tmp_pa
     export(loaded, "leaderboard", tmp_path / "t.md", across="game")
     cells = [line.split("|")[2].strip() for line in (tmp_path / "t.md").read_text().splitlines()[2:]]
     assert [cell[0] for cell in cells] == ["≥", "*", "1"]
+    export(loaded, "by_opponent", tmp_path / "u.md", across="opponent")
+    rows = [line.split("|")[2:-1] for line in (tmp_path / "u.md").read_text().splitlines()[2:]]
+    assert [[cell.strip()[0].strip("0123456789") for cell in row] for row in rows] == [["*", "≥"], ["", "*"], ["", ""]]
+    assert loaded.head_to_head.query("understated")[["agent", "opponent", "seat"]].to_numpy().tolist() == [
+        ["a", "spy", 2]
+    ]
 
 
 def test_a_player_that_is_not_repeatable_gets_only_a_note(tmp_path):

@@ -1,4 +1,4 @@
-"""docs/paper.md, followed as a reader would follow it, with fewer and shorter matches."""
+"""docs/paper.md and docs/results.md, followed as a reader would follow them, with fewer and shorter matches."""
 
 import re
 import shlex
@@ -7,8 +7,10 @@ import subprocess
 import sys
 
 import arena
+import stores
 from arena.views.wording import number
 from commands import arena_here, write
+from terminals import terminal
 from test_docs import blocks
 
 
@@ -34,3 +36,18 @@ def test_the_page_goes_from_a_spec_to_a_paper(here):
     if shutil.which("pdflatex"):
         log = (here / "paper.log").read_text("latin-1")
         assert ("(1 page," in log, "Overfull" in log) == (True, False)
+
+
+def test_the_examples_of_the_page_on_results(here):
+    plan = stores.manifest(["alpha", stores.opponent("x")], repetitions=2, checkpoints=1)
+    stores.write(here / "runs/quickstart", plan, lambda *_: stores.record(plan, 7, own=(float("nan"),) * 2))
+    (_, _, commands), (_, _, program) = blocks("results.md")
+    view, *others = (shlex.split(line)[1:] for line in commands.splitlines())
+    for arguments in others:
+        arena_here(*arguments)
+    assert "7.00" in (here / "table.tex").read_text()
+    names = {"arena": arena}
+    exec(program, names)
+    assert names["results"].notes.keys() == {"duel"}
+    with terminal(*view) as window:
+        window.wait_for("alpha")

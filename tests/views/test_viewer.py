@@ -17,7 +17,8 @@ from arena.views.follower import Follower
 from arena.views.leaderboard import Options
 from arena.views.viewer.app import Viewer
 from arena.views.wording import number
-from commands import arena_here
+from commands import arena_command, arena_here
+from commands import write as write_file
 from stores import HOSTILE, by_weakness, game, manifest, opponent, results, write
 
 WEAKNESS = {"alpha": 10, "gamma": 200, "beta": 400, "spy": -40}
@@ -42,7 +43,7 @@ def screen(pilot):
 async def after(pilot, *keys, wanted):
     """The first screen after these keys in which a pattern is found."""
     await pilot.press(*keys)
-    for _ in range(200):
+    for _ in range(3000):
         if re.search(wanted, text := screen(pilot), re.MULTILINE):
             return text
         await asyncio.sleep(0.02)
@@ -161,6 +162,48 @@ async def test_a_fault_is_reached_from_the_list_and_from_its_agent(tmp_path):
         assert "beta, in seat 2 against gamma: error after 41 steps" in text
         await after(pilot, "escape", "escape", "end", "enter", wanted=r"gamma +2 +2 +1$")
         await after(pilot, "end", "enter", "end", "enter", wanted="File beta.py, line 7")
+
+
+PLANTED = """
+import arena
+
+ROOMS = ["hall", "attic", "cellar"]
+
+
+def corridor(rng):
+    def rule(room, action, reply):
+        yield arena.Transition(ROOMS[(ROOMS.index(room) + 1) % 3], reward=float(action == reply))
+
+    return arena.game_from_rules("hall", rule, actions=["heads", "tails"])
+
+
+class Slips(arena.PolicyAgent):
+    def __init__(self, seat):
+        super().__init__(seat)
+        print("ready [/now]")
+        self.policy = [[1, 0] if label == "attic" else [0.5, 0.5] for label in seat.state_labels]
+"""
+SPEC = """
+horizon = 300
+repetitions = 1
+games = ["planted.py:corridor"]
+agents = [{ use = "planted.py:Slips", name = "-slips" }]
+opponents = ["fixed"]
+"""
+
+
+@in_a_loop
+async def test_the_explanation_names_a_planted_mistake_and_the_output_has_a_page(here):
+    """The opponent plays heads, which costs the agent 1/2 in the attic, and only in the second seat."""
+    write_file("planted.py", PLANTED)
+    arena_command("tournament", write_file("spec.toml", SPEC), "--workers", 1)
+    async with opened(here / "runs/spec") as pilot:
+        await after(pilot, wanted=r"-slips +50\.0")
+        text = await after(pilot, "enter", "enter", "enter", wanted="attic|could not")
+        assert "fixed, seat 2 › repetition 0" in text
+        assert re.search(r"attic.* 50\.0 .*100%", text), text
+        await after(pilot, "o", "enter", wanted=r"against fixed, seat 1, repetition 0\n ready \[/now\]")
+        await after(pilot, "escape", "down", "enter", wanted="fixed has printed nothing")
 
 
 def test_a_follower_ends_with_the_scores_of_a_fresh_reading(tmp_path):

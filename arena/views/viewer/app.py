@@ -9,17 +9,13 @@ from enum import Enum, auto
 from typing import ClassVar
 
 import psutil
-from rich.cells import cell_len
 from rich.console import RenderableType
-from rich.segment import Segment
 from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.color import Color
 from textual.containers import Vertical, VerticalScroll
 from textual.filter import LineFilter
 from textual.message import Message
-from textual.screen import ModalScreen
 from textual.widgets import Footer, Input, Static, Tab, Tabs
 
 from arena.errors import InputError
@@ -27,14 +23,14 @@ from arena.store.database import is_running
 from arena.views import grid
 from arena.views.follower import Follower
 from arena.views.progress import ProgressReport, read_progress
-from arena.views.terminal import ASCII_MARKS, plain
+from arena.views.terminal import plain
 from arena.views.viewer import status
 from arena.views.viewer.help import HelpPage
 from arena.views.viewer.matches import FaultsPage, PlayersPage
 from arena.views.viewer.page import Listing, Page, TablePage, TextPage
 from arena.views.viewer.reading import Reader, Reading
 from arena.views.viewer.standings import GamePage, OverallPage, drawable
-from arena.views.viewer.widgets import Chart, Lines, Rows
+from arena.views.viewer.widgets import AsciiFilter, Chart, Lines, Question, Rows
 
 _POLL_SECONDS = 0.1
 _LONGEST_TAB = 30
@@ -43,24 +39,6 @@ _LONGEST_TAB = 30
 class Ending(Enum):
     CLOSED = auto()
     INTERRUPTED = auto()
-
-
-class Question(ModalScreen[None]):
-    """Asked before a run is stopped."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "app.interrupt"),
-        Binding("v", "app.close"),
-        Binding("n,escape,q", "dismiss"),
-    ]
-
-    def compose(self) -> ComposeResult:
-        yield Static(
-            "Stop the tournament? Finished matches are kept.\n\n"
-            "[@click=app.interrupt]y  Stop it[/]\n"
-            "[@click=screen.dismiss]n  Go on[/]\n"
-            "[@click=app.close]v  Go on without the viewer[/]"
-        )
 
 
 class Viewer(App[Ending]):
@@ -111,7 +89,7 @@ class Viewer(App[Ending]):
         self._curve: str | None = None
         self._log_scale: bool | None = None  # chosen from the curves, until the user chooses
         self._lines_in_play = 0
-        self._ascii = [] if (sys.stderr.encoding or "utf").lower().startswith("utf") else [_AsciiFilter()]
+        self._ascii = [] if (sys.stderr.encoding or "utf").lower().startswith("utf") else [AsciiFilter()]
         self._heading = Lines(id="heading")
         self._tabs = Tabs()
         self._title = Lines(id="title")
@@ -421,16 +399,6 @@ class Viewer(App[Ending]):
 
     def action_interrupt(self) -> None:
         self.exit(Ending.INTERRUPTED)
-
-
-class _AsciiFilter(LineFilter):
-    """For a terminal without UTF-8."""
-
-    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
-        def ascii_only(text: str) -> str:
-            return "".join(char if char.isascii() else "?" * cell_len(char) for char in text.translate(ASCII_MARKS))
-
-        return [Segment(ascii_only(text), style, control) for text, style, control in segments]
 
 
 def _is_alive(process: psutil.Process) -> bool:

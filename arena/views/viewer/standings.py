@@ -210,12 +210,10 @@ class RepetitionsPage(TablePage):
         rival, seat, pairing = self._matchup
         status = scores.status[:, pairing]
         played = np.flatnonzero(status)
-        words = {MatchStatus.OK.value: OK, MatchStatus.UNCERTIFIED.value: UNCERTIFIED}
+        words = {MatchStatus.OK.value: Text(OK, "dim"), MatchStatus.UNCERTIFIED.value: Text(UNCERTIFIED, "dim")}
         states = [
-            Text(words[status[repetition]], "dim")
-            if status[repetition] in words
-            else plain(scores.faults[repetition, pairing].status, "red")
-            for repetition in played.tolist()
+            words[code] if code in words else plain(scores.faults[repetition, pairing].status, "red")
+            for repetition, code in zip(played.tolist(), status[played].tolist(), strict=True)
         ]
 
         def column(figure: FigureInfo, curve: str, keep: int) -> grid.Column:

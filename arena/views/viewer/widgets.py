@@ -1,22 +1,30 @@
-"""The viewer's table and chart.
+"""The parts of the viewer's screen.
 
-Both draw only the lines in sight. Textual's DataTable lays out each cell apart, which is too slow for 100 agents.
+The table draws only the lines in sight. Textual's DataTable lays out each cell apart, which is too slow for 100 agents.
 """
 
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import ClassVar
 
+from rich.cells import cell_len
+from rich.segment import Segment
 from rich.text import Text
 from textual import events
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.color import Color
+from textual.filter import LineFilter
 from textual.geometry import Region, Size
 from textual.message import Message
+from textual.screen import ModalScreen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
+from textual.widgets import Static
 
 from arena.views import grid
+from arena.views.terminal import ASCII_MARKS
 from arena.views.text_chart import TextChart
 from arena.views.viewer.page import Listing, is_sortable
 
@@ -75,11 +83,11 @@ class Rows(ScrollView, can_focus=True):
         screen = self.app.size
         width = screen.width - self.styles.gutter.width - self.styles.scrollbar_size_vertical
         one_line = grid.flat(listing.columns)
-        has_room = len(listing.keys) <= screen.height // 6 and any(column.under for column in listing.columns)
-        self._row_height = 2 if has_room and not grid.fits(one_line, width, 1) else 1
+        has_room = len(listing.keys) <= screen.height // 6
         if listing.keys:
-            shown = listing.columns if self._row_height == 2 else one_line
+            shown = listing.columns if has_room and not grid.fits(one_line, width, 1) else one_line
             self._columns, self._widths, self._gap = grid.squeeze(shown, width)
+            self._row_height = 2 if any(column.under and not column.under.blank for column in self._columns) else 1
             heading, footer = grid.group_lines(self._columns, self._widths, self._gap)
             headers = [
                 Text(column.header, "bold underline" if column.header == self._sort else "dim")
@@ -196,6 +204,34 @@ class Lines(Widget):
         text = self._texts[y].copy() if y < len(self._texts) else Text()
         text.truncate(self.size.width, overflow="ellipsis")
         return _strip(self, text, self.size.width)
+
+
+class Question(ModalScreen[None]):
+    """Asked before a run is stopped."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "app.interrupt"),
+        Binding("v", "app.close"),
+        Binding("n,escape,q", "dismiss"),
+    ]
+
+    def compose(self) -> ComposeResult:
+        yield Static(
+            "Stop the tournament? Finished matches are kept.\n\n"
+            "[@click=app.interrupt]y  Stop it[/]\n"
+            "[@click=screen.dismiss]n  Go on[/]\n"
+            "[@click=app.close]v  Go on without the viewer[/]"
+        )
+
+
+class AsciiFilter(LineFilter):
+    """For a terminal without UTF-8."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        def ascii_only(text: str) -> str:
+            return "".join(char if char.isascii() else "?" * cell_len(char) for char in text.translate(ASCII_MARKS))
+
+        return [Segment(ascii_only(text), style, control) for text, style, control in segments]
 
 
 def _strip(widget: Widget, text: Text, width: int) -> Strip:
