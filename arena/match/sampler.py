@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from arena.match.changes import Changes
 from arena.match.driver import write_mix
 from arena.match.forecast import Forecast
 from arena.match.heartbeat import Heartbeat
 from arena.match.seat import Seat, Step
 from arena.match.shortcut import Shortcut
-from arena.match.snapshot import Watch
 
 MOST_SAMPLES = 4  # for a step, unless the first two agree and the agent seldom varies
 MOST_TRIES = 6  # for a step, with those for the real action; it takes fewer samples to keep to this
@@ -49,7 +49,7 @@ class Sampler:
         self._n_actions = len(forecast.samples)
         self._n_samples = min(MOST_SAMPLES, MOST_TRIES - (self._n_actions - 1))
         self._credit = 2000 + seat.horizon  # tries that may be spent on reaching real actions
-        self._watch = Watch(agent, real, seat)
+        self._changes = Changes(agent, real, seat)
         self._shortcut = Shortcut(agent, self._n_actions)
         self._samples: Any = forecast.samples.data
         self._retries: Any = forecast.retries.data
@@ -131,7 +131,7 @@ class Sampler:
             shortcut.take(action)
             return True
         before = self._choice
-        earlier = self._watch.save(self._near) if shortcut.is_possible else None
+        earlier = self._changes.save(self._near) if shortcut.is_possible else None
         heartbeat = self._heartbeat
         # An action that first comes after t steps should not be much rarer than 1/t.
         enough = 10 if self.repeats_observe and not self.steps else 300 + 20 * heartbeat.step
@@ -156,9 +156,9 @@ class Sampler:
         self._near = near
         self._is_audit = self.steps >= self._next_audit
         if not self._is_audit:
-            self._restore = self._watch.save(near).restore
+            self._restore = self._changes.save(near).restore
             return
-        self._restore, size = self._watch.audit(near)
+        self._restore, size = self._changes.audit(near)
         if self.steps >= FIRST_AUDITS:
             self._next_audit = self.steps + min(self.steps // 2, AUDIT_GAP + 10 * size)
 

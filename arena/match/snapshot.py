@@ -1,16 +1,14 @@
-"""Saves the parts of a stand-in that a call changes, and puts them back, so that the call can be made again.
+"""Saves the contents of a stand-in's containers, and puts them back, so that a call can be made again.
 
-The values go back into the same objects, so bound methods, closures and shared arrays stay as they were. Only the
-attributes that have been seen to change are saved, and of a long container only the part near the present states.
-So a network or a replay buffer costs nothing.
+The values go back into the same objects, so bound methods, closures and shared arrays stay as they were. Of a long
+container, only the part near the present states is saved.
 """
 
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from functools import partial
 from operator import is_, ne
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
@@ -25,13 +23,10 @@ SMALL = 2**12  # bytes; the same for an array
 MOST_BYTES = 2**20  # of an array that is ever saved whole
 MOST_ITEMS = 4096  # the same for the containers under one attribute, and for the items of each
 FEW = 12  # items; of more, only those near the present states are gone into
-DEEPEST = 4  # attributes of attributes that are told apart
 
-_PLAIN = frozenset({int, float, bool, str, bytes, type(None), np.float64, np.float32, np.int64, np.bool_})
+PLAIN = frozenset({int, float, bool, str, bytes, type(None), np.float64, np.float32, np.int64, np.bool_})
 _NOT_STATE = (Seat, History, type, ModuleType, FunctionType, MethodType, random.Random)
 _ABSENT = object()
-
-Path = tuple[str, ...]  # of attributes, from the agent
 
 
 class Snapshot:
@@ -45,6 +40,11 @@ class Snapshot:
 
     def __len__(self) -> int:
         return len(self._parts)
+
+    @property
+    def work(self) -> int:
+        """What saving it took, in units of one small container."""
+        return len(self._seen) + sum(saved.nbytes for kind, _, saved in self._parts if kind is _ARRAY) // SMALL
 
     def restore(self) -> None:
         for (put_back, _), container, saved in self._parts:
@@ -67,12 +67,11 @@ class Snapshot:
 
     def add(self, value: Any) -> None:
         """Save a value and all that is in it."""
-        if id(value) in self._seen or len(self._parts) > MOST_ITEMS:
-            return
-        self._seen.add(id(value))
-        for item in self._save(value):
-            if type(item) not in _PLAIN:
-                self.add(item)
+        queue = [value]
+        for item in queue:  # which grows
+            if type(item) not in PLAIN and id(item) not in self._seen and len(self._seen) <= MOST_ITEMS:
+                self._seen.add(id(item))
+                queue += self._save(item)
 
     def _save(self, value: Any) -> Any:
         """Save one container, and return the items to go into."""
@@ -85,7 +84,7 @@ class Snapshot:
             self._parts.append((_DICT, value, dict(value)))
             if not self.near:
                 return value.values()
-            items = [value[key] for key in _keys(value, self.near, self._seat) if key in value]
+            items = [value[key] for key in state_keys(value, self.near, self._seat) if key in value]
             return items if items or len(value) > FEW else value.values()
         elif isinstance(value, list | deque) and len(value) > longest:
             return self._save_end(value)
@@ -101,7 +100,7 @@ class Snapshot:
         elif _is_tensor(value):
             with suppress(TypeError, RuntimeError):  # it is on a GPU, or of a kind that NumPy does not have
                 self._save_array(value.detach().numpy())
-        elif _has_attributes(value):
+        elif has_attributes(value):
             self.add_attributes(value)
             return value.__dict__.values()
         elif names := _slots(type(value)):
@@ -122,7 +121,7 @@ class Snapshot:
                 self._parts.append((_ARRAY, row, row.copy()))
 
     def _save_keys(self, table: dict[Any, Any]) -> Any:
-        saved = {key: table.get(key, _ABSENT) for key in _keys(table, self.near or (), self._seat)}
+        saved = {key: table.get(key, _ABSENT) for key in state_keys(table, self.near or (), self._seat)}
         if saved:
             self._parts.append((_KEYS, table, saved))
         return saved.values()
@@ -143,76 +142,7 @@ class Snapshot:
         return places if length == self._seat.n_states and places else [*places, length - 1]
 
 
-class Watch:
-    """Which attributes of an agent have been seen to change in the calls that are made again.
-
-    What the agent shares with the `real` one, such as a library's logger, is left alone.
-    """
-
-    def __init__(self, agent: Any, real: Any, seat: Seat) -> None:
-        self._real = real
-        self._agent = agent
-        self._seat = seat
-        self._owners: list[Path] = []  # objects whose attributes are assigned to, apart from the agent
-        self._contents: dict[Path, bool] = {}  # containers, and whether each has to be saved whole
-
-    def save(self, near: tuple[int, ...]) -> Snapshot:
-        """What is known to change."""
-        snapshot = Snapshot(near, self._seat)
-        snapshot.add_attributes(self._agent)
-        for path in self._owners:
-            if _has_attributes(owner := self._at(path)):
-                snapshot.add_attributes(owner)
-        for path, is_whole in self._contents.items():
-            snapshot.near = None if is_whole else near
-            snapshot.add(self._at(path))
-        return snapshot
-
-    def audit(self, near: tuple[int, ...]) -> tuple[Callable[[], None], int]:
-        """Save everything. Returns a call that restores it and notes what had changed, and the size of the work."""
-        owners: dict[Path, Snapshot] = {}
-        contents: dict[Path, tuple[Snapshot, Snapshot]] = {}
-        shared = {id(value) for _, value in _attributes(self._real, (), set())}
-        for path, value in _attributes(self._agent, (), {id(self._agent), *shared}):
-            whole = Snapshot(None, self._seat)
-            if _has_attributes(value) and len(path) < DEEPEST:
-                whole.add_attributes(value)
-                owners[path] = whole
-            else:
-                part = Snapshot(near, self._seat)
-                part.add(value)
-                whole.add(value)
-                contents[path] = part, whole
-        if len(owners) + sum(len(part) for part, _ in contents.values()) <= FEW:  # one may change only now and then
-            self._owners = [path for path in owners if path]
-            self._contents = {path: False for path, (part, _) in contents.items() if part} | self._contents
-        size = len(owners) + sum(len(whole) for _, whole in contents.values())
-        return partial(self._note_and_restore, near, owners, contents), size
-
-    def _note_and_restore(
-        self, near: tuple[int, ...], owners: dict[Path, Snapshot], contents: dict[Path, tuple[Snapshot, Snapshot]]
-    ) -> None:
-        for path, whole in owners.items():
-            if whole.has_changed():
-                whole.restore()
-                if path and path not in self._owners:
-                    self._owners.append(path)
-        for path, (part, whole) in contents.items():
-            if whole.has_changed() or (not whole and part.has_changed()):
-                value = self._at(path)
-                has_other_keys = isinstance(value, dict) and value.keys().isdisjoint(_keys(value, near, self._seat))
-                part.restore()
-                self._contents[path] = self._contents.get(path, False) or has_other_keys or whole.has_changed()
-                whole.restore()
-
-    def _at(self, path: Path) -> Any:
-        value = self._agent
-        for name in path:
-            value = getattr(value, "__dict__", {}).get(name)
-        return value
-
-
-def _keys(table: dict[Any, Any], states: tuple[int, ...], seat: Seat) -> list[Any]:
+def state_keys(table: dict[Any, Any], states: tuple[int, ...], seat: Seat) -> list[Any]:
     """The keys that a dict may have for these states: their numbers, labels or objects, alone or with an action."""
     example = next(iter(table), 0)
     keys: list[Any] = list(states)
@@ -225,16 +155,7 @@ def _keys(table: dict[Any, Any], states: tuple[int, ...], seat: Seat) -> list[An
     return keys
 
 
-def _attributes(value: Any, path: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]:
-    yield path, value
-    if _has_attributes(value) and len(path) < DEEPEST:
-        for name, part in value.__dict__.items():
-            if type(part) not in _PLAIN and id(part) not in seen:
-                seen.add(id(part))
-                yield from _attributes(part, (*path, name), seen)
-
-
-def _has_attributes(value: Any) -> bool:
+def has_attributes(value: Any) -> bool:
     """Whether a value is an object whose state is in its attributes."""
     if isinstance(value, (dict, list, deque, set, tuple, np.ndarray, *_NOT_STATE)) or _is_tensor(value):
         return False
