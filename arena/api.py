@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from arena.workers.backend import Backend
 
 if TYPE_CHECKING:
     from arena.tables import Results
+    from arena.tables.benchmark import Benchmark
 
 
 def solve(game: Any, *, seed: int = 0, repetition: int = 0) -> Solution:
@@ -40,16 +42,20 @@ def play(
     checkpoints: int = 100,
     metrics: list[Any] | None = None,
     trace: Callable[[Step], object] | None = None,
+    explain: bool = False,
 ) -> Outcome:
     """Play one match here and now, with the numbers that it would have in a tournament.
 
     Each of the first three is an entry as in a spec, or the Game or class itself. `agent` takes `seat`, and is
     told only what `feedback` allows.
     `trace` is called with each step, from the agent's side. An agent's exception is raised as it is.
+    With `explain`, `outcome.states` is kept from this match, and not found by playing it again.
     """
     settings: dict[str, Any] = {"horizon": horizon, "seed": seed, "checkpoints": checkpoints, "feedback": feedback}
     sides: dict[str, Any] = {"seat": seat, "opponent_feedback": opponent_feedback}
-    return SingleMatch(game, agent, opponent, repetition=repetition, metrics=metrics, **sides | settings).play(trace)
+    return SingleMatch(game, agent, opponent, repetition=repetition, metrics=metrics, **sides | settings).play(
+        trace, explain=explain
+    )
 
 
 def run(
@@ -70,15 +76,14 @@ def run(
 
     Bad input raises `InputError`. A fault does not: it is warned of, and shows in `Results.matches`.
     """
-    from arena.tournament.runner import default_folder, open_run
-    from arena.views.dry_run import play_with_screen
+    from arena.tournament.runner import default_folder
+    from arena.views.dry_run import play_into
     from arena.views.solution import showing_exploration
 
     with showing_exploration():
         backend, tournament = Backend(workers, client), prepare(read_spec(spec, keep_going=keep_going))
     folder = default_folder(tournament) if out is None else Path(out)
-    with open_run(tournament, folder, backend, lambda: None) as opened:
-        screen = play_with_screen(opened)
+    screen = play_into(tournament, folder, backend, lambda: None)
     if faults := screen.scores.faults:
         warnings.warn(f"{len(faults):,} of the matches faulted, the first with: {faults[0].cause}", stacklevel=2)
     from arena.tables import load
@@ -118,9 +123,40 @@ def verify(
 
     Returns what `arena verify --json` prints, in which `same` says whether a match is the stored one, bit for bit.
     """
-    from arena.tournament.verify import verify as play_again
+    from arena.sharing.verify import verify as play_again
     from arena.views.verification import records
 
     return records(
         play_again(Path(folder), validate(Count | None, sample, "sample"), run, Backend(workers), lambda _: None)
     )
+
+
+def merge(folders: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> "Results":
+    """Make one new folder from several. The same seed gives more agents, and other seeds give more repetitions."""
+    from arena.sharing.merge import merge as write
+    from arena.tables import load
+
+    write([Path(folder) for folder in ([folders] if isinstance(folders, str) else folders)], Path(out))
+    return load(out)
+
+
+def benchmark(
+    agents: Any,
+    *,
+    suite: str = "poster-1",
+    repetitions: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+) -> "Benchmark":
+    """Play an entry or a list of entries under a suite's spec, and place them among its stored results.
+
+    `out` is an ordinary folder of results, by default `runs/<the suite>`.
+    """
+    from arena.sharing.benchmark import benchmark as play_suite
+    from arena.tables.benchmark import Benchmark
+    from arena.views.dry_run import play_into
+
+    entries = list(agents) if isinstance(agents, list | tuple) else [agents]
+    count = validate(Count | None, repetitions, "repetitions")
+    play_there = partial(play_into, backend=Backend(workers), on_compiling=lambda: None)
+    return Benchmark(*play_suite(suite, entries, count, None if out is None else Path(out), play_there))

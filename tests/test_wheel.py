@@ -11,7 +11,7 @@ def test_the_wheel_is_whole_and_works_outside_the_checkout(here):
     (wheel,) = here.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     packages = {name.partition("/")[0] for name in names if ".dist-info" not in name}
-    assert packages == {"arena", "arena_agents", "arena_opponents", "arena_games"}
+    assert packages == {"arena", "arena_agents", "arena_opponents", "arena_games", "arena_benchmarks"}
     assert "arena/py.typed" in names
 
     env = install(here / "site", wheel)

@@ -66,7 +66,7 @@ def check(
 
 
 def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The package's name, and its new folder.")]) -> None:
-    """Start a plugin package: an agent, a game, a spec and tests."""
+    """Start a plugin package: an agent, a game, a metric, a spec and tests."""
     import shlex
 
     from arena.authoring.scaffold import write_package

@@ -44,7 +44,8 @@ def packages_of(distribution: Distribution) -> set[str]:
 
 def holds_libraries(folder: Path) -> bool:
     """Whether a folder is Python's own, or one that packages are installed into."""
-    is_standard = any(map(folder.is_relative_to, (sysconfig.get_path("stdlib"), Path(sys.base_exec_prefix, "DLLs"))))
+    standard = Path(sysconfig.get_path("stdlib")), Path(sys.base_exec_prefix, "DLLs")
+    is_standard = any(folder.is_relative_to(own) for own in standard)
     return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(folder.parts)
 
 
@@ -59,7 +60,7 @@ def find_module(name: str, folder: Path) -> Path | None:
     *parents, last = name.split(".")
     folder = folder.joinpath(*parents)
     spec = PathFinder.find_spec(last, [str(folder)])
-    return spec and Path(spec.origin or folder / last)
+    return Path(spec.origin or folder / last) if spec else None
 
 
 def folder_of(top: str) -> Path | None:

@@ -215,7 +215,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return _new_function, arguments, (attributes, used, imported), None, None, _fill_function
 
     def _modules_used(self, function: FunctionType, used: dict[str, Any], names: set[str], has_import: bool) -> Any:
-        """The users' modules that it may import as it runs, and the parts of packages that it uses, as `scipy.stats`."""
+        """The users' modules that it may import as it runs, and the parts of packages, such as `scipy.stats`."""
         modules = [value for value in used.values() if isinstance(value, ModuleType)]
         for package in modules:  # the list grows
             inner = (sys.modules.get(f"{package.__name__}.{name}") for name in sorted(names))

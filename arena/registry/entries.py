@@ -115,7 +115,7 @@ class Entry:
                 agent.__class__ = self.plugin.target
 
     def metric(self) -> Metric:
-        """A metric's function, for one match. It comes from the import of the agent that it measures, if both use it."""
+        """A metric's function, for one match. If it shares code with the agent that it measures, it has its import."""
         instances = current.get()
         if instances is None or not any(self.origin):
             return self.plugin.target  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""An entry's fingerprint: a hash of its parameters and its code. It has named parts, so that a change can be explained."""
+"""An entry's fingerprint: a hash of its parameters and its code. Its named parts explain a change."""
 
 import re
 import sys

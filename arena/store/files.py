@@ -15,7 +15,7 @@ OUTPUT_LIMIT = 2_000_000  # characters, for one player in one run
 
 def title_of(manifest: Manifest, scheduled: ScheduledMatch, seat: int) -> str:
     """A match from one seat, in words."""
-    rival = manifest.players[scheduled.pairing[2 - seat]].label
+    rival = manifest.players[scheduled.pairing.players[2 - seat]].label
     return f"{manifest.games[scheduled.game].label}, against {rival}, seat {seat}, repetition {scheduled.repetition}"
 
 
@@ -28,7 +28,7 @@ def output_of(folder: Path, label: str, run: int | None = None) -> list[tuple[st
         (title_of(manifest, scheduled, seat), printed[scheduled.key, seat])
         for scheduled in (manifest.schedule() if printed else ())
         for seat in (1, 2)
-        if (scheduled.key, seat) in printed and manifest.players[scheduled.pairing[seat - 1]].label == label
+        if (scheduled.key, seat) in printed and manifest.players[scheduled.pairing.players[seat - 1]].label == label
     ]
 
 
@@ -64,7 +64,7 @@ class OutputKeeper:
 
 def seat_folder(folder: Path, manifest: Manifest, scheduled: ScheduledMatch, seat: int) -> Path:
     """Where one side of a match keeps its files."""
-    own, rival = (manifest.players[scheduled.pairing[index]].label for index in (seat - 1, 2 - seat))
+    own, rival = (manifest.players[scheduled.pairing.players[index]].label for index in (seat - 1, 2 - seat))
     names = map(file_name, (own, manifest.games[scheduled.game].label, rival))
     return folder.absolute().joinpath("files", *names, f"repetition-{scheduled.repetition}-seat-{seat}")
 

@@ -78,6 +78,10 @@ class Pairing(NamedTuple):
     second: int
     scored: tuple[bool, bool]
 
+    @property
+    def players(self) -> tuple[int, int]:
+        return self.first, self.second
+
 
 class ScheduledMatch(NamedTuple):
     """One match of the schedule. Entries that differ only in label share a key."""
@@ -182,6 +186,10 @@ class Manifest:
     def entries(self, kind: str) -> Sequence[GameInfo | PlayerInfo]:
         """The games, or else the players."""
         return self.games if kind == "game" else self.players
+
+    @property
+    def games_and_players(self) -> list[GameInfo | PlayerInfo]:
+        return [*self.games, *self.players]
 
     def find_games(self, labels: Sequence[str]) -> list[int]:
         """The games with these labels, or all of them if there are none."""

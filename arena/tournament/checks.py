@@ -104,7 +104,7 @@ class Checks:
                 continue  # which the machine's load may decide
             if difference.replayed.status == CARRIES_STATE and difference.replayed.at_fault:
                 yield (
-                    self.tournament.job.players[difference.scheduled.pairing[difference.replayed.at_fault - 1]],
+                    self.tournament.job.players[difference.scheduled.pairing.players[difference.replayed.at_fault - 1]],
                     difference.replayed,
                 )
                 continue
@@ -143,12 +143,10 @@ class Checks:
 
     def _alone(self, entry: Entry, difference: Difference) -> Task:
         """The match, with uniform play in place of any other player that is a suspect."""
-        task = self.task(difference.scheduled)
+        others = [suspect for suspect in difference.suspects if suspect is not entry]
         players = self.tournament.job.players
-        for side, player in zip(("first", "second"), difference.scheduled.pairing[:2], strict=True):
-            if players[player] is not entry and players[player] in difference.suspects:
-                task = task._replace(**{side: None})
-        return task
+        first, second = (None if players[i] in others else i for i in difference.scheduled.pairing.players)
+        return self.task(difference.scheduled)._replace(first=first, second=second)
 
     def _alike(self, entry: Entry, one: Record, other: Record) -> bool:
         metrics = self.tournament.spec.metrics
@@ -197,20 +195,18 @@ class Checks:
                     differences.append(Difference(scheduled, self._replayed[task], suspects))
                     tries.update(suspects * (MOST_TRIES if len(suspects) == 1 else 1))
             matches = [one for one in matches if all(tries[entry] < MOST_TRIES for entry in self._unchecked(one))]
+        return self._narrowed(differences)
+
+    def _narrowed(self, differences: list[Difference]) -> list[Difference]:
+        """Without the suspects that have passed since, and without a difference that a plainer one accounts for."""
+        for scheduled, _, suspects in differences:
+            suspects[:] = [entry for entry in suspects if (entry, scheduled.game) not in self._passed] or suspects
         named: set[Entry] = set()
-        narrowed = []
-        for found in differences:
-            narrowed.append(
-                found._replace(
-                    suspects=[e for e in found.suspects if (e, found.scheduled.game) not in self._passed]
-                    or found.suspects
-                )
-            )
         distinct = []
-        for found in sorted(narrowed, key=lambda found: len(found.suspects)):
-            if named.isdisjoint(found.suspects):
-                named.update(found.suspects)
-                distinct.append(found)
+        for difference in sorted(differences, key=lambda difference: len(difference.suspects)):
+            if named.isdisjoint(difference.suspects):
+                named.update(difference.suspects)
+                distinct.append(difference)
         return distinct
 
     def _judge(self, scheduled: ScheduledMatch, replayed: Record) -> list[Entry]:

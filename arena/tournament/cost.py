@@ -68,7 +68,7 @@ def estimate_cost(
 
 def _sample(tournament: Tournament, to_play: Mapping[GamePairing, int]) -> list[GamePairing]:
     """One seating of each pair of players, as the other costs much the same."""
-    pairs = {(game, frozenset(pairing[:2])): (game, pairing) for game, pairing in reversed(list(to_play))}
+    pairs = {(game, frozenset(pairing.players)): (game, pairing) for game, pairing in reversed(list(to_play))}
     if len(pairs) <= MOST_TIMED:
         return list(pairs.values())
     by_size = sorted({game for game, _ in to_play}, key=lambda game: -tournament.manifest.games[game].shape[0])
@@ -85,7 +85,9 @@ def _add_up(
     tournament: Tournament, to_play: Mapping[GamePairing, int], timings: dict[GamePairing, Timing], untimed: int
 ) -> Cost:
     """A pairing that was not timed costs what its players cost elsewhere, on the timed game that is nearest in size."""
-    by_pair = {(game, frozenset(pairing[:2])): _shares(pairing, timing) for (game, pairing), timing in timings.items()}
+    by_pair = {
+        (game, frozenset(pairing.players)): _shares(pairing, timing) for (game, pairing), timing in timings.items()
+    }
     samples: dict[tuple[int, int | None], list[Counter[_Cause]]] = {}
     for (game, players), shares in by_pair.items():
         for player in (*players, None):
@@ -101,8 +103,8 @@ def _add_up(
     ]
     total, longest = dict[_Cause, float](), 0.0
     for (game, pairing), matches in to_play.items():
-        parts = [means.get((nearest[game], player), {}) for player in {*pairing[:2], None}]
-        shares = by_pair.get((game, frozenset(pairing[:2]))) or {c: s for part in parts for c, s in part.items()}
+        parts = [means.get((nearest[game], player), {}) for player in {*pairing.players, None}]
+        shares = by_pair.get((game, frozenset(pairing.players))) or {c: s for part in parts for c, s in part.items()}
         longest = max(longest, sum(shares.values()))
         for cause, seconds in shares.items():
             total[cause] = total.get(cause, 0.0) + matches * seconds
@@ -117,7 +119,7 @@ def _shares(pairing: Pairing, timing: Timing) -> dict[_Cause, float]:
     shares: dict[_Cause, float] = {(None, "building"): timing.building, (None, "checkpoints"): timing.checkpoints}
     scale = min(1.0, timing.steps_seconds / (sum(timing.calls) or 1))
     shares[None, "steps"] = timing.steps_seconds - scale * sum(timing.calls)
-    for player, plans, calls in zip(pairing[:2], timing.plans, timing.calls, strict=True):
+    for player, plans, calls in zip(pairing.players, timing.plans, timing.calls, strict=True):
         for kind, seconds in (("plans", plans), ("calls", scale * calls)):
             shares[player, kind] = shares.get((player, kind), 0.0) + seconds
     return shares

@@ -22,7 +22,7 @@ class Forfeits:
 
     def note(self, scheduled: ScheduledMatch, record: Record) -> None:
         if record.status == OK:
-            self._has_played.update((scheduled.game, player) for player in scheduled.pairing[:2])  # type: ignore[misc]
+            self._has_played.update((scheduled.game, player) for player in scheduled.pairing.players)
         player = scheduled.seated(record.at_fault)
         if player is None or record.status not in (TIMEOUT, OVER_BUDGET):
             return

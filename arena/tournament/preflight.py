@@ -112,7 +112,7 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
     packages = {DISTRIBUTION: version(DISTRIBUTION)} | {
         plugin.package: plugin.version for plugin in plugins if plugin.package
     }
-    common = shared | {"the seed": hash_of(settings.seed), "the horizon or the checkpoints": hash_of(steps)}
+    common = shared | settings_parts(settings.seed, steps)
     manifest = Manifest(
         name=spec.name,
         fingerprint=fingerprint(common),
@@ -145,6 +145,11 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
     unbudgeted = frozenset(i for i in range(len(spec.agents), len(players)) if not players[i].has_users_code)
     limits = WorkerLimits(settings.timeout, settings.memory, settings.budget, unbudgeted)
     return Tournament(job, limits, shared, parts, spec, manifest, samples, refusals)
+
+
+def settings_parts(seed: int, steps: list[int]) -> Parts:
+    """What all the matches' fingerprint has beside the platform."""
+    return {"the seed": hash_of(seed), "the horizon or the checkpoints": hash_of(steps)}
 
 
 def _player_info(listed: SpecEntry, ranked: bool, feedback: Feedback, parts: dict[Entry, Parts]) -> PlayerInfo:

@@ -27,7 +27,9 @@ def find_match(folder: Path, run: int | None, game: str, labels: tuple[str, str]
             raise InputError(f"there is no repetition {repetition}; they are 0 to {manifest.most_repetitions - 1}")
         wanted = (g, repetition, *(players if seat == 1 else reversed(players)))
         keys = (
-            match.key for match in manifest.schedule() if (match.game, match.repetition, *match.pairing[:2]) == wanted
+            match.key
+            for match in manifest.schedule()
+            if (match.game, match.repetition, *match.pairing.players) == wanted
         )
         stored = next(map(store.record, keys), None)
         home = spec_folder(folder, manifest)
@@ -89,7 +91,7 @@ def spec_folder(folder: Path, manifest: Manifest) -> Path:
         places = [top.joinpath(*stored.parts[len(stored.parts) - depth :]) for depth in range(4) for top in above]
     else:
         places = [Path(os.path.normpath(here / stored)), *above]
-    entries = (*(info.entry for info in (*manifest.games, *manifest.players)), *manifest.metric_entries)  # type: ignore[attr-defined]
+    entries = (*(info.entry for info in manifest.games_and_players), *manifest.metric_entries)
     files = [text.partition(":")[0] for text in leaves(list(entries)) if isinstance(text, str)]
     return max(places, key=lambda place: sum(os.path.exists(place / file) for file in files if Path(file).suffix))
 

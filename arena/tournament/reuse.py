@@ -80,7 +80,7 @@ class Reuse:
         self.revise()
 
     def _drop_unseen(self) -> None:
-        """A version cannot be checked if none of its matches is in this tournament, and then none is lost by a new one."""
+        """A version with no match in this tournament cannot be checked, and a new one then loses nothing."""
         possible = {fingerprint for entry, fingerprint in self._originals.items() if entry not in self.versions}
         possible.update(*(versions.candidates for versions in self.versions.values()))
         seen = {part for stem in self.played if possible.issuperset(parts := stem.split("/")[1:4]) for part in parts}
@@ -148,7 +148,7 @@ class Reuse:
                 files[name] = held
                 self._unsaved.append((versions.current, name, held))
             if files[name] != held or CARRIER + name in versions.marks.get(versions.original, ()):
-                seat = scheduled.pairing.index(position) + 1 if position in scheduled.pairing[:2] else 0
+                seat = scheduled.pairing.index(position) + 1 if position in scheduled.pairing.players else 0
                 if entries[position].plugin.kind != "metric":
                     return changed_file_fault(name, seat)
         for entry in self.parties(scheduled):
@@ -158,7 +158,7 @@ class Reuse:
     def parties(self, scheduled: ScheduledMatch) -> list[Entry]:
         """The entries of users' code in a match."""
         spec = self._tournament.spec
-        players = (self._tournament.job.players[player] for player in scheduled.pairing[:2])  # type: ignore[index]
+        players = (self._tournament.job.players[player] for player in scheduled.pairing.players)
         entries = dict.fromkeys((*players, spec.games[scheduled.game].entry, *spec.metrics))
         return [entry for entry in entries if entry in self.versions]
 

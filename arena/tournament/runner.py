@@ -149,11 +149,11 @@ class Run:
         carriers = {
             fault.scheduled.seated(fault.seat) for fault in listener.scores.faults if fault.status == CARRIES_STATE
         }
-        played = [scheduled for scheduled in self._played if carriers.isdisjoint(scheduled.pairing[:2])]
+        played = [scheduled for scheduled in self._played if carriers.isdisjoint(scheduled.pairing.players)]
         for entry, fault in self.checks.after_play(played, began) if played else ():
             for scheduled in self.manifest.schedule(listener.scores.repetitions):
                 if entry in self.reuse.parties(scheduled):
-                    seat = next((seat for seat in (1, 2) if players[scheduled.pairing[seat - 1]] is entry), 0)
+                    seat = next((seat for seat in (1, 2) if players[scheduled.pairing.players[seat - 1]] is entry), 0)
                     writer.add([(scheduled.key, replace(fault, at_fault=seat))])
                     listener.scores.add(scheduled, replace(fault, at_fault=seat))
         self.reuse.save(writer)
@@ -189,7 +189,7 @@ class Run:
         for finished, running, compiling in self._estimating(pool.play(tasks()), missing, listener):
             for task, record in finished:
                 twins = waiting.pop(task.number)
-                keep(twins, self._take_in(twins[0], record, pool.activity.pop(task.number, None) or Activity()))
+                keep(twins, self._take_in(twins[0], record, pool.activity.pop(task.number, Activity())))
             self.reuse.save(writer)
             writer.commit_if_due()
             self._check()
@@ -213,7 +213,7 @@ class Run:
     def _seat_folders(self, scheduled: ScheduledMatch) -> tuple[Path | None, Path | None]:
         first, second = (
             seat_folder(self.folder, self.manifest, scheduled, seat)
-            if self.tournament.job.players[scheduled.pairing[seat - 1]].has_users_code
+            if self.tournament.job.players[scheduled.pairing.players[seat - 1]].has_users_code
             else None
             for seat in (1, 2)
         )

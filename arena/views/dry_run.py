@@ -1,24 +1,24 @@
 """What is said before a tournament is played, and what `arena tournament --dry-run` prints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from arena.text import printable, say
+from arena.tournament.cost import Cost
+from arena.tournament.preflight import Tournament
+from arena.tournament.runner import Run, open_run
 from arena.views.live import Screen, watch
 from arena.views.notes import replacement_notice
 from arena.views.wording import count
-
-if TYPE_CHECKING:
-    from arena.tournament.cost import Cost
-    from arena.tournament.runner import Run
+from arena.workers.backend import Backend
 
 MOST_LINES = 40
 MOST_CHANGES = 8
 WORTH_CUTTING = 10  # seconds
 
 
-def remarks(run: "Run") -> Iterator[str]:
+def remarks(run: Run) -> Iterator[str]:
     """What has changed since the folder's last run, and what else is worth knowing before this one."""
     changes = list(run.reuse.changes())
     for label, names in changes[:MOST_CHANGES]:
@@ -30,7 +30,7 @@ def remarks(run: "Run") -> Iterator[str]:
         yield notice
 
 
-def cost_in_words(run: "Run", cost: "Cost") -> str:
+def cost_in_words(run: Run, cost: Cost) -> str:
     """The time, what takes most of it, and what would cut it."""
     text = f"Estimate: about {_roughly(cost.seconds)} of processor time"
     if (workers := run.workers or 1) > 1:
@@ -47,7 +47,7 @@ def _roughly(seconds: float) -> str:
     return count(max(1, round(float(f"{seconds / length:.2g}"))), unit)
 
 
-def play_with_screen(run: "Run") -> Screen:
+def play_with_screen(run: Run) -> Screen:
     """Check the stored matches, make the remarks, and play under the live screen."""
     if planned := run.checks.planned():
         say(f"Playing {count(len(planned), 'stored match')} again, to check that nothing has changed.")
@@ -57,7 +57,13 @@ def play_with_screen(run: "Run") -> Screen:
     return run.play(watch, partial(cost_in_words, run))
 
 
-def show_dry_run(run: "Run") -> None:
+def play_into(tournament: Tournament, folder: Path, backend: Backend, on_compiling: Callable[[], None]) -> Screen:
+    """The same for a tournament that has no run yet."""
+    with open_run(tournament, folder, backend, on_compiling) as run:
+        return play_with_screen(run)
+
+
+def show_dry_run(run: Run) -> None:
     """Print the remarks, the pairings that have matches to play, the totals and the cost."""
     (to_play, reused), manifest = run.count_matches(), run.manifest
     for remark in remarks(run):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from arena.views.wording import count
 
 if TYPE_CHECKING:
-    from arena.tournament.verify import Replayed, Verification
+    from arena.sharing.verify import Replayed, Verification
 
 MOST_LINES = 20
 ROUNDING = (
@@ -48,7 +48,8 @@ def lines(found: "Verification") -> Iterator[str]:
         yield f"{count(len(found.replays), 'match')} played again: each is the stored one, bit for bit."
         return
     yield from _causes(found, [{match["game"], match["first"], match["second"]} for match in differing])
-    yield f"{len(differing):,} of {count(len(found.replays), 'match')} {'differs' if len(differing) == 1 else 'differ'}."
+    verb = "differs" if len(differing) == 1 else "differ"
+    yield f"{len(differing):,} of {count(len(found.replays), 'match')} {verb}."
 
 
 def _causes(found: "Verification", parties: list[set[str]]) -> Iterator[str]:

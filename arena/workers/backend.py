@@ -68,9 +68,7 @@ class Workload:
 
 
 @contextmanager
-def open_pool(
-    work: Workload, backend: Backend, most: int, log: object = None, inputs: Iterable[Input] = ()
-) -> Iterator[Pool]:
+def open_pool(work: Workload, backend: Backend, most: int, inputs: Iterable[Input] = ()) -> Iterator[Pool]:
     """New workers for up to `most` matches at once, started when needed and all ended on leaving.
 
     `inputs` are what the plugins are known to read, which a cluster is sent.

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeGuard
 
 from arena.game.model import Game
 from arena.loading.imports import NotImported
@@ -183,5 +183,5 @@ class Job:
         return self._solved[task.game][1], streams
 
 
-def has_users_code(player: object) -> bool:
+def has_users_code(player: object) -> TypeGuard[Entry]:
     return isinstance(player, Entry) and player.has_users_code

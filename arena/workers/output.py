@@ -1,6 +1,6 @@
 """Keeps what plugins print in a worker, by side and within a limit.
 
-All of it goes to one file, so that it outlasts a crash. What Python code prints is marked with the side that was running.
+All of it goes to one file, so that it outlasts a crash. What Python code prints is marked with its side.
 """
 
 import io
@@ -30,7 +30,7 @@ class Output(io.RawIOBase):
         self._written = Counter[int]()
         os.dup2(file, 1)
         os.dup2(file, 2)
-        sys.stdout = sys.stderr = io.TextIOWrapper(self, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
+        sys.stdout = sys.stderr = io.TextIOWrapper(self, "utf-8", "backslashreplace", write_through=True)
 
     def writable(self) -> bool:
         return True

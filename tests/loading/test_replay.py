@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 
 import arena
-from arena.api import verify
 from arena.text import spec_text
 from commands import arena_command, arena_here, stored_keys, write
 
@@ -152,7 +151,7 @@ def test_verify_and_a_replay_use_the_code_beside_the_folder(here):
     arena_command("tournament", "spec.toml", "--workers", 1, cwd="study")
     shutil.copytree("study", "copy")
     write("copy/files.py", FILES.replace("action = 0", "action = 1"))
-    assert [check["same"] for check in verify("study/runs/spec", workers=1)] == [True, True]
+    assert [check["same"] for check in arena.verify("study/runs/spec", workers=1)] == [True, True]
     said = arena_command("verify", "copy/runs/spec", "--sample", 4, "--workers", 1, code=1).stdout
     assert "2 of 4 matches differ" in said
     assert "files.py:Base has changed: the file files.py" in said
@@ -161,7 +160,8 @@ def test_verify_and_a_replay_use_the_code_beside_the_folder(here):
 
 
 def test_a_dependence_on_the_order_of_a_set_is_marked_and_not_played_for_ever(here):
-    body = "class A(Base):\n    def act(self, state):\n        self.t += 1\n        return hash(f'{self.t}') % 2\n    t = 0"
+    body = "class A(Base):\n    t = 0\n    def act(self, state):\n        self.t += 1\n"
+    body += "        return hash(str(self.t)) % 2"
     write("files.py", FILES + body)
     for _ in range(2):
         tournament(["files.py:A"])

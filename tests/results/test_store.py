@@ -18,7 +18,7 @@ from arena.views.notes import replacement_notice
 from stores import manifest, results, write
 
 STORED = Path(__file__).parent.parent / "stored"
-FIXTURES = {"format-1": 1, "format-2": 2}  # with their numbers of runs
+FIXTURES = {"format-1": 1, "format-2": 2, "format-3": 1}  # with their numbers of runs
 PLAN = manifest(["a", "b"])
 MATCHES = [(scheduled.key, record) for scheduled, record in results(PLAN, lambda *_: 1.0)]
 
@@ -61,6 +61,7 @@ def test_an_earlier_run_stays_reachable_and_the_same_spec_resumes_its_run(tmp_pa
 def test_when_a_run_ends_one_file_is_the_whole_store_even_while_it_is_read(tmp_path):
     with Writer(tmp_path / "run", PLAN) as writer:
         writer.add(MATCHES[:5])
+        writer.commit()
         reader = Store(tmp_path / "run")
         assert reader.latest_row() == 5
         writer.add(MATCHES[5:])
@@ -70,12 +71,25 @@ def test_when_a_run_ends_one_file_is_the_whole_store_even_while_it_is_read(tmp_p
     assert {path.name for path in write(tmp_path / "alone", PLAN, lambda *_: 1.0).iterdir()} == {FILE, "writer.lock"}
 
 
+def test_a_reader_that_holds_on_delays_a_batch_and_loses_nothing(tmp_path):
+    with Writer(tmp_path, PLAN) as writer, closing(sqlite3.connect(tmp_path / FILE)) as reader:
+        assert reader.execute("PRAGMA journal_mode").fetchone() == ("delete",)  # which is safe between machines
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM runs").fetchall()
+        writer.add(MATCHES)
+        writer.commit_if_due()
+        reader.rollback()
+        assert reader.execute("SELECT count(*) FROM matches").fetchone() == (0,)
+    assert len(arena.load(tmp_path).matches) == 40
+
+
 @pytest.mark.parametrize("state", ["finished", "killed", *FIXTURES])
 def test_a_store_opens_whole_and_untouched_also_in_a_read_only_folder(tmp_path, state):
     folder = tmp_path / "100% #1?"
     if state == "killed":
         with Writer(tmp_path / "run", PLAN) as writer:
             writer.add(MATCHES)
+            writer.commit()
             shutil.copytree(tmp_path / "run", folder, ignore=shutil.ignore_patterns("*-shm", "*.lock"))
     elif state == "finished":
         write(folder, PLAN, lambda *_: 1.0)

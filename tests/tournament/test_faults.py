@@ -3,6 +3,7 @@ import shlex
 import uuid
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -146,15 +147,16 @@ def test_a_call_that_swells_past_the_limit_spoils_only_its_own_match(here):
 
 def test_a_slow_leak_is_blamed_on_the_leaker_whoever_is_running(here):
     spec = SOUND | {"horizon": 5000, "memory": 0.6, "agents": [bad("Leaker"), bad("Dawdler")]}
-    arena_command("tournament", write("spec.toml", spec_text(spec)), code=1)
-    matches = arena.load("runs/spec").matches
+    assert np.ones(2**27).sum()  # a new worker inherits this peak of a gigabyte
+    with pytest.warns(UserWarning, match="faulted"):
+        matches = arena.run(spec).matches
     assert set(zip(matches.status, matches.at_fault, strict=True)) == {("out of memory", "Leaker")}
 
 
 def test_what_a_crashed_worker_started_is_ended(here):
     arena_command("tournament", write("spec.toml", spec_text(SOUND | {"agents": ["uniform", bad("Deserter")]})), code=1)
     children = [int(path.name.partition("-")[2]) for path in here.glob("child-*")]
-    assert len(children) >= 2  # those of its two matches, and of its probes
+    assert len(children) == 2
     wait_until(lambda: not any(psutil.pid_exists(pid) and alive(psutil.Process(pid)) for pid in children), 10)
 
 

@@ -157,7 +157,11 @@ for _ in range(2):
     assert done.stderr.count("(2 reused)") == 1
 
 
-def test_the_header_notes_a_game_outside_the_theorem(here):
+def test_the_leaderboard_notes_a_game_outside_the_theorem(here):
     spec = 'horizon = 10\nrepetitions = 1\ngames = ["soccer,draw=0", "riverswim"]\nagents = ["uniform", "fixed"]'
-    lines = arena_command("tournament", write("spec.toml", spec)).stdout.splitlines()
-    assert [line.split()[0] for line in lines if "· outside the theorem" in line] == ["soccer(draw=0)"]
+    arena_command("tournament", write("spec.toml", spec))
+    lines = arena_command("leaderboard", "runs/spec").stdout.splitlines()
+    notes = [number for number, line in enumerate(lines) if "diameter" in line.lower()]
+    headers = [number for number, line in enumerate(lines) if line.startswith(("soccer(draw=0)  ", "riverswim  "))]
+    assert notes
+    assert all(headers[0] < number < headers[1] for number in notes)

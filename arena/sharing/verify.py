@@ -51,8 +51,8 @@ def verify(
     players = [i for i, info in enumerate(manifest.players) if _has_a_name(info.entry)]
     games = [i for i, info in enumerate(manifest.games) if _has_a_name(info.entry)]
     metrics = [i for i, entry in enumerate(manifest.metric_entries) if _has_a_name(entry)]
-    skipped = [info.label for info in (*manifest.games, *manifest.players) if not _has_a_name(info.entry)]  # type: ignore[attr-defined]
-    playable = [one for one in manifest.schedule() if one.game in games and {*one.pairing[:2]} <= {*players}]
+    skipped = [info.label for info in manifest.games_and_players if not _has_a_name(info.entry)]
+    playable = [one for one in manifest.schedule() if one.game in games and {*one.pairing.players} <= {*players}]
     if not (chosen := _choose(snapshot, playable, sample or 0)):
         cause = (
             "each has an entry that was given as an object in Python"
@@ -109,7 +109,7 @@ def _choose(snapshot: Snapshot, matches: list[ScheduledMatch], size: int) -> lis
     with snapshot.open() as store:
         for least_new in (2, 1, 0):  # players that a match must add to its game
             for scheduled in matches:
-                new = {(scheduled.game, player) for player in scheduled.pairing[:2]} - covered
+                new = {(scheduled.game, player) for player in scheduled.pairing.players} - covered
                 is_wanted = len(new) >= least_new and scheduled.key not in chosen and (least_new or len(chosen) < size)
                 if is_wanted and (stored := store.record(scheduled.key, snapshot.row)) and stored.status == OK:
                     chosen[scheduled.key] = scheduled, stored
@@ -121,9 +121,8 @@ def _play(
     tournament: Tournament, tasks: list[Task], backend: Backend, follow: Callable[[PoolUpdate], object]
 ) -> list[Record]:
     def refusal(task: Task) -> str:
-        return next(
-            filter(None, (tournament.refusals.get((task.game, side)) for side in (task.first, task.second))), ""
-        )  # type: ignore[arg-type]
+        sides = ((task.game, player) for player in (task.first, task.second) if isinstance(player, int))
+        return next((tournament.refusals[side] for side in sides if side in tournament.refusals), "")
 
     def heed(update: PoolUpdate) -> None:
         check()
@@ -146,8 +145,8 @@ def _changes(old: Manifest, new: Manifest) -> dict[str, list[str]]:
         name: held for name, held in old.versions.items() if new.versions.get(name, held) != held and name != SOURCE
     }
     changes = {"": [f"{name} was {held}, and is {new.versions[name]}" for name, held in shared.items()]}
-    for before, now in zip((*old.games, *old.players), (*new.games, *new.players), strict=True):
+    for before, now in zip(old.games_and_players, new.games_and_players, strict=True):
         changes[before.label] = (
             differing(now.fingerprint_parts, before.fingerprint_parts) if before.fingerprint_parts else []
-        )  # type: ignore[attr-defined]
+        )
     return {label: names for label, names in changes.items() if names}

@@ -1,0 +1,108 @@
+"""Where some agents stand among a suite's stored results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import isnan, nan
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from arena.tables.results import Results, load
+from arena.text import printable
+from arena.views.wording import count, number
+
+TUNED = "tuned "  # begins the label of a published learner whose parameters were tuned
+WEAK = "uniform"  # the label of the weak opponent
+FIGURES = {"worst": "worst_regret", "blind": "worst_regret_blind"}
+BASELINES = {"tuned": "the best tuned published learner", "best": "the best of all"}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """`places` has a row for each of `agents`, and `markdown` a line."""
+
+    suite: str
+    folder: Path
+    agents: Sequence[str]
+
+    @cached_property
+    def results(self) -> Results:
+        """Theirs and the stored ones together."""
+        return load(self.folder, rank_by="worst_regret")
+
+    @cached_property
+    def places(self) -> pd.DataFrame:
+        """Each ratio is a geometric mean over the games, with its interval in the columns `_low` and `_high`."""
+        overall = self.results.overall.set_index("agent")
+        places = overall.loc[list(self.agents), ["position", "rank", "rank_worst", "understated", "faults"]]
+        places["entrants"] = len(overall)
+        stored = [label for label in overall.index if label not in self.agents]
+        baselines = {"tuned": [label for label in stored if label.startswith(TUNED)], "best": stored}
+        for short, figure in FIGURES.items():
+            results = self.results if short == "worst" else load(self.folder, rank_by=figure)  # type: ignore[arg-type]
+            for kind, labels in baselines.items():
+                ratios = results.ratios(to=labels).drop_duplicates("agent", keep="last").set_index("agent")
+                for end in ("", "_low", "_high"):
+                    places[f"{short}_to_{kind}{end}"] = ratios[f"ratio{end}"] if labels else nan
+        return places.join(gains_and_times(self.results, stored)).reset_index()
+
+    @property
+    def markdown(self) -> str:
+        """For an author's README."""
+        return "\n".join(self._line(row) for row in self.places.to_dict("records") if not row["faults"])
+
+    def _line(self, row: dict[Any, Any]) -> str:
+        label = printable(row["agent"]).replace("`", "'")
+        repetitions = count(self.results.manifest.repetitions, "repetition")
+        place = f"`{label}` is **#{row['position']} of {row['entrants']}** on Arena's benchmark `{self.suite}`"
+        known = {kind: words for kind, words in BASELINES.items() if not isnan(row[f"worst_to_{kind}"])}
+        ratios = [f"{_ratio(row, f'worst_to_{kind}')} times that of {words}" for kind, words in known.items()]
+        return f"{place} ({repetitions})." + (f" Its worst regret is {', and '.join(ratios)}." if ratios else "")
+
+    def lines(self) -> Iterator[str]:
+        """What `arena benchmark` prints."""
+        for row in self.places.to_dict("records"):
+            if row["faults"]:
+                yield f"{row['agent']} has no place on {self.suite}, as {row['faults']:,} of its matches faulted."
+                yield "  `arena leaderboard` shows why."
+                continue
+            ranks = (
+                ""
+                if row["rank"] == row["rank_worst"]
+                else f", and its rank lies from {row['rank']} to {row['rank_worst']}"
+            )
+            yield f"{row['agent']} is #{row['position']} of {row['entrants']} on {self.suite}{ranks}."
+            yield f"  {'Lower is better; 95% intervals':38}{'Worst regret':24}History-only regret"
+            for kind, words in BASELINES.items():
+                yield f"  {'over ' + words:38}{_ratio(row, f'worst_to_{kind}'):24}{_ratio(row, f'blind_to_{kind}')}"
+            if not isnan(row["gain"]):
+                yield f"  From the weak opponent it gains {row['gain']:.0%} of the most that a baseline does."
+            yield f"  It takes {number(1e6 * row['seconds_per_step'])} microseconds a step."
+            if row["understated"]:
+                yield "  Its regret is understated, as it could not be forecast. `arena check` says how to mend that."
+            yield ""
+        if self.markdown:
+            yield "For a README:"
+            yield self.markdown
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def gains_and_times(results: Results, baselines: list[str]) -> pd.DataFrame:
+    """By agent. A gain is what is earned beyond the value against the weak opponent, over the best baseline's."""
+    rows = results.by_opponent
+    gains = -rows[rows.opponent == WEAK].pivot(index="agent", columns="game", values="denoised_regret")
+    most = gains.reindex(baselines).max()
+    seconds = results.matches.groupby("agent", observed=True).cpu_seconds.mean()
+    shares = (gains / most).loc[:, most > 0].mean(axis=1, skipna=False)
+    return pd.DataFrame({"gain": shares, "seconds_per_step": seconds / results.manifest.horizon})
+
+
+def _ratio(row: dict[Any, Any], column: str) -> str:
+    if isnan(row[column]):
+        return "none"
+    interval = "" if isnan(row[f"{column}_low"]) else f" ({row[f'{column}_low']:.2f} to {row[f'{column}_high']:.2f})"
+    return f"{'at least ' * bool(row['understated'])}{row[column]:.2f}{interval}"
