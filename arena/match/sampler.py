@@ -42,6 +42,7 @@ class Sampler:
         self, agent: Any, real: Any, seat: Seat, forecast: Forecast, heartbeat: Heartbeat, *, repeats_observe: bool
     ):
         self.repeats_observe = repeats_observe
+        self.may_repeat_observe = True
         self.takes_samples = False
         self._varies = False  # whether the tries for the last real action differed
         self.misses = 0  # real actions that it could not be brought to choose
@@ -112,6 +113,12 @@ class Sampler:
                 self._repeated = step
             self.observe_once(step)
 
+    def stop_repeating_observe(self) -> None:
+        """For good."""
+        self.repeats_observe = False
+        self.may_repeat_observe = False
+        self._repeated = None
+
     def keep_plan(self) -> None:
         """A team has planned, which no later try may undo."""
         self._repeated = None
@@ -166,8 +173,8 @@ class Sampler:
         """Act once. An answer that is not an action's number, such as a steady mix, is left to the kernel."""
         if again:
             self._restore()
-            if self._repeated is not None and self.observe_once:
-                self.observe_once(self._repeated)
+            if self._repeated is not None:
+                self._observe_again(self._repeated)
         self._answer = answer = self.act_once(self._state)
         try:
             choice = index(answer)
@@ -176,6 +183,15 @@ class Sampler:
             choice = self._draw_from(answer)
         self._choice = choice = choice if 0 <= choice < self._n_actions else NOT_AN_ACTION
         return choice
+
+    def _observe_again(self, step: Step) -> None:
+        assert self.observe_once is not None
+        try:
+            self.observe_once(step)
+        except Exception:  # the first call used something up, such as the graph behind a gradient
+            self.stop_repeating_observe()
+            self.misses += 1
+            self._save((self._state,))
 
     def _draw_from(self, answer: Any) -> int:
         """For an agent that returns probabilities only now and then, they are one more way to draw."""

@@ -5,6 +5,7 @@ a table, that is shown. If it is an `Agent`, it is asked to act in the coming st
 has chosen another action than the real agent, a `Sampler` takes over, and a `Forecast` is shown.
 """
 
+import textwrap
 import warnings
 from collections.abc import Callable
 from ctypes import Structure, c_int64
@@ -18,7 +19,7 @@ from arena.compiled.callbacks import call_act
 from arena.compiled.compact import compact, inlined_subroutine, subroutine
 from arena.compiled.kernel import type_of
 from arena.match.agents import Agent, Player, plays_from_table
-from arena.match.driver import Call, SeatDriver, step_type
+from arena.match.driver import Call, SeatDriver, Wrapper, step_type
 from arena.match.faults import describe
 from arena.match.forecast import REMEDY, Quality, check_room, learn, new_forecast, predict, quality
 from arena.match.generators import Reseeder
@@ -83,7 +84,6 @@ class StandIn(SeatDriver):
         self._progress = _Progress(WORKING, next_reseed=NEVER)
         self._sampler: Sampler | None = None
         self._builds = 0
-        self._drew_long_ago = False
         self._cause = "it broke a rule or its kernel raised an error"
 
     @property
@@ -145,6 +145,10 @@ class StandIn(SeatDriver):
         self._feed.call(_NO_STEP)
         enter(self.heartbeat, ARENA, 0)
 
+    def wrap_calls(self, wrapper: Wrapper) -> None:
+        if self._progress.status == WORKING:  # a retired one stays disconnected
+            super().wrap_calls(wrapper)
+
     def forecast_quality(self) -> Quality:
         if not self._progress.shown_steps:
             return Quality()
@@ -191,11 +195,10 @@ class StandIn(SeatDriver):
         """If acting again changes nothing, the action was drawn before: in `observe`, in `__init__`, or long ago."""
         sampler = self._sampler
         assert sampler is not None
-        if self._drew_long_ago:
+        if not sampler.may_repeat_observe:
             return False
         if sampler.repeats_observe and sampler.steps:
-            self._drew_long_ago = True
-            sampler.repeats_observe = False
+            sampler.stop_repeating_observe()
             return False
         if not self._is_logged or self._builds >= MOST_BUILDS:
             sampler.repeats_observe = True
@@ -245,7 +248,9 @@ class StandIn(SeatDriver):
             except (Exception, SystemExit) as error:
                 detail = describe(error)[1]
                 self._progress.status = FAILED
-                self._cause = "it raised " + detail.partition("\n")[0].rstrip(".")
+                self._cause = "it raised " + textwrap.shorten(
+                    detail.partition("\n")[0], 120, placeholder=" ..."
+                ).removesuffix(".")
                 warnings.warn(f"a stand-in is retired, as it raised {detail}", stacklevel=1)
                 return 0
 

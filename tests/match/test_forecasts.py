@@ -11,6 +11,10 @@ import pytest
 import arena
 import learners
 from arena.match.faults import BadPolicy, IllegalAction
+from arena.match.match import Match, MatchSettings
+from arena.match.solved_game import SolvedGame
+from arena.match.streams import Streams
+from arena.registry.entries import resolve
 from commands import write
 from matches import play, regrets, traced
 
@@ -309,3 +313,24 @@ def test_a_stand_in_that_loses_track_or_is_retired_is_reported(here):
         outcome = play(RPS, Alone, "shadow", 20)
     assert outcome.forecast == "retired"
     assert "FileExistsError" in outcome.forecast_note
+
+
+class FailsLate(learners.GreedyRemembers):
+    def observe(self, step):
+        assert self.seat._folder or self.q.min() > -0.3  # only a stand-in has no folder
+        super().observe(step)
+
+
+@pytest.mark.filterwarnings("ignore:a stand-in is retired")
+@pytest.mark.parametrize("agent", [learners.GreedyWithRandom, learners.Sarsa, learners.SoftmaxMixes, FailsLate])
+def test_wrapping_calls_at_any_step_changes_nothing(agent, tmp_path):
+    def record(wraps):
+        game = arena.make_game(RPS)
+        players = [resolve("agent", player, Path()) for player in (agent, "best-response")]
+        settings = MatchSettings([100], folders=(tmp_path, None))
+        match = Match(SolvedGame(game, arena.solve(game)), players, Streams(0, "", 0), settings)
+        return match.play(lambda _: wraps and match.wrap_calls(lambda call, _: lambda argument: call(argument)))
+
+    plain, wrapped = record(False), record(True)
+    assert plain.curves.values.tobytes() == wrapped.curves.values.tobytes()
+    assert plain.forecasts == wrapped.forecasts == ("retired" * (agent is FailsLate), "")

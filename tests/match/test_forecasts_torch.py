@@ -21,6 +21,16 @@ def test_a_kept_log_probability_is_that_of_the_real_action():
     assert play(RPS, torch_learners.PolicyKeepsLogProbability, "best-response", 100).forecast == "sampled"
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_observe_that_cannot_be_repeated_does_not_retire_the_stand_in():
+    class Sharp(torch_learners.PolicyKeepsLogProbability):
+        def __init__(self, seat):
+            super().__init__(seat)
+            torch.nn.init.normal_(self.logits.weight, std=4)
+
+    assert "lost" in {play(RPS, Sharp, "best-response", 30, repetition=k).forecast for k in range(3)}
+
+
 def test_a_tensor_of_probabilities_is_as_good_as_a_table():
     mixing, table = (
         play(RPS, agent, "best-response", 100) for agent in (torch_learners.PolicyMixes, torch_learners.PolicyTable)
