@@ -1,4 +1,4 @@
-"""How often `max_repetitions` parts equal agents, and what it saves. Run it to print the table of docs/statistics.md."""
+"""How often `max_repetitions` parts equal agents, and what it saves. It prints the figures of docs/statistics.md."""
 
 import sys
 from pathlib import Path
