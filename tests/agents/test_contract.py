@@ -9,7 +9,7 @@ from matches import matrix, noting_plans, play, small_game, traced
 
 PLAYERS = [
     *("psrl-zsg", "ucsg", "minimax-q", "bayes-ucsg", "q-learning", "wolf-phc", "r-max,known=5", "fictitious-play"),
-    *("donq", "frozen,steps=500", "challenger,steps=500", "minimax-q,criterion=average"),
+    *("advantage-exp3", "donq", "frozen,steps=500", "challenger,steps=500", "minimax-q,criterion=average"),
     *("best-response", "spy", "withholder,samples=4", "tracker", "forecaster", "bait,cycle=20"),
     *("switcher,period=50", "portfolio"),
 ]

@@ -123,3 +123,14 @@ def test_wolf_phc_settles_near_the_equilibrium_in_self_play_and_q_learning_does_
     wolf = "wolf-phc,climb=0.001,final_rate=0.002"
     assert play(game, wolf, wolf, 2 * 10**6).agent.final_policy()[0] == pytest.approx([0.5, 0.5], abs=0.05)
     assert play(game, "q-learning", "q-learning", 10**5).agent.final_policy().max() == 1
+
+
+def test_wolf_phc_explores_5_percent_and_its_steps_fall_as_1_over_t():
+    outcome, steps = traced(matrix(BIASED), "wolf-phc", "uniform", 300)
+    q = np.ones(3)
+    visits = np.zeros(3)
+    for step in steps:
+        q[step.action] += (step.reward / 2 + 0.9 * q.max() - q[step.action]) / (1 + visits[step.action] / 30)
+        visits[step.action] += 1
+    assert outcome.agent.table.q.ravel() == pytest.approx(q)
+    assert outcome.agent.policy == pytest.approx(0.95 * outcome.agent.final_policy() + 0.05 / 3)

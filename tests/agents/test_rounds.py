@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import arena
-from matches import BIASED, BIASED_MIX, ending_game, matrix, play, small_game, traced
+from arena_agents import PsrlZsg
+from matches import BIASED, BIASED_MIX, ending_game, matrix, noting_plans, play, small_game, traced
 
 PLANNERS = ["psrl-zsg,patience=0.02", "ucsg,width=0.2", "bayes-ucsg,patience=0.02", "r-max,known=60,discount=0.999"]
 LEARNERS = [
@@ -19,6 +20,7 @@ LEARNERS = [
     "wolf-phc",
     "fictitious-play",
     "v-learning",
+    "advantage-exp3",
 ]
 CLOCKS = [{"deadline": 3}, {"discount": 0.7}]
 
@@ -121,6 +123,7 @@ def test_patience_makes_optimistic_vi_plan_less_often():
 def test_v_learning_follows_its_stated_rule_in_the_papers_form_with_growing_weights(given, c, rate, delta):
     game, h, m = small_game().with_protocol(deadline=3), 3, 3
     outcome, steps = traced(game, f"v-learning{given}", "uniform", 600, feedback="uninformed")
+    recency, factor = (9, 9) if "recency" in given else (h, 1)
     left, iota, visits = 3.0 - game.stage, np.log(game.n_states * m * 600 / delta), Counter()
     estimates, policy, sums, kept = (
         left.copy(),
@@ -131,9 +134,9 @@ def test_v_learning_follows_its_stated_rule_in_the_papers_form_with_growing_weig
     for step in steps:
         s, a = step.state, step.action
         visits[s] += 1
-        alpha, eta = (h + 1) / (h + visits[s]), np.sqrt(h * np.log(m) / (m * visits[s]))
+        alpha, eta = (recency + 1) / (recency + visits[s]), np.sqrt(factor * h * np.log(m) / (m * visits[s]))
         earned = step.reward + (0 if step.done else np.minimum(left, estimates)[step.next_state])
-        estimates[s] = (1 - alpha) * estimates[s] + alpha * (earned + c * np.sqrt(h**3 * m * iota / visits[s]))
+        estimates[s] = (1 - alpha) * estimates[s] + alpha * (earned + c * np.sqrt(factor * h**3 * m * iota / visits[s]))
         kept[s] *= 1 - alpha if visits[s] > 1 else 1
         weight = alpha / kept[s]
         sums[s, a] += weight * (h - earned) / h / (policy[s, a] + eta)
@@ -168,3 +171,33 @@ def test_ogda_converges_in_self_play_and_gradient_play_does_not():
     assert play(matrix(BIASED), "ogda", "ogda", 3000).agent.policy[0] == pytest.approx(BIASED_MIX, abs=1e-6)
     assert play(matrix(BIASED), "gradient-play", "gradient-play", 3000).exploitability > 0.1
     assert play(ending_game().with_protocol(deadline=3), "ogda,rate=0.5", "ogda,rate=0.5", 5000).exploitability < 1e-4
+
+
+@pytest.mark.parametrize("planner", ["psrl-zsg", "ucsg", "bayes-ucsg", "r-max,known=20"])
+def test_a_longer_deadline_brings_no_more_plans(planner):
+    short, long = (play(small_game().with_protocol(deadline=h), planner, "uniform", 2000).episodes for h in (5, 200))
+    assert long <= 1.25 * short
+
+
+@pytest.mark.parametrize("seat", [1, 2])
+def test_psrl_zsg_ends_an_episode_when_the_visits_over_all_stages_have_doubled(seat):
+    game = small_game().with_protocol(deadline=7)
+    outcome, steps = traced(game, noting_plans(PsrlZsg), "uniform", 600, seat=seat)
+    visits = Counter()
+    at_plan = Counter()
+    starts = [0]
+    length = 1
+    for t, step in enumerate(steps[:-1], 1):
+        entry = game.base_state[step.state], step.action, step.opponent_action
+        visits[entry] += 1
+        if visits[entry] > 2 * at_plan[entry] or t - starts[-1] > length:
+            length = t - starts[-1]
+            starts.append(t)
+            at_plan = visits.copy()
+    assert outcome.agent.planned == starts
+
+
+def test_a_stand_in_keeps_to_pooled_limits_too():
+    game = small_game().with_protocol(deadline=7)
+    spied, shadowed = (play(game, "ucsg", opponent, 2000).denoised_regret for opponent in ("spy", "shadow"))
+    assert shadowed == pytest.approx(spied)

@@ -1,17 +1,17 @@
 import json
-import subprocess
-import sys
+from decimal import Decimal
+from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import arena
+from commands import arena_here, write
 from game_oracles import KNOWN
 
 
 def solve(*arguments, code=0):
-    command = [sys.executable, "-X", "utf8", "-m", "arena", "solve", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8")
-    assert done.returncode == code, done.stderr
+    done = arena_here("solve", *arguments, code=code)
     return done.stderr if code else done.stdout
 
 
@@ -65,3 +65,49 @@ def test_a_game_without_a_value_is_refused():
     message = solve(KNOWN / "big-match.json", code=2)
     assert "big-match.json: the game has no single value" in message
     assert "Traceback" not in message
+
+
+STOPPING = """
+state,action,opponent_action,next_state,probability,reward
+on,a,a,on,0.5,2
+on,a,a,END,0.5,2
+on,a,b,END,1,0
+on,b,a,END,1,0
+on,b,b,on,0.5,2
+on,b,b,END,0.5,2
+"""
+
+
+def figure(shown, name):
+    return shown.split(name)[1].split()[0]
+
+
+def assert_digits_are_right(text, truth, least):
+    """Rounded to as many digits as are shown, the truth is what is shown."""
+    digits = len(Decimal(text).normalize().as_tuple().digits)
+    assert float(f"{float(truth):.{digits}g}") == float(text)
+    assert digits >= least
+
+
+@pytest.mark.parametrize("discount", ["1", "0.999999", "0.999999999", "0.999999999999"])
+def test_every_digit_of_a_stopping_game_is_certain(here, discount):
+    shown = solve(f"{write('stopping.csv', STOPPING)},discount={discount}")
+    truth = 1 / (1 - Fraction(discount) / 4)
+    assert_digits_are_right(figure(shown, "Round value"), truth, 6)
+    assert "  1.33333  " in shown
+    if discount != "1":
+        assert_digits_are_right(figure(shown, "Value J"), truth * (1 - Fraction(discount)), 3)
+
+
+def test_a_discount_is_no_more_exact_than_a_float_can_hold():
+    shown = solve("matrix,payoffs=[[0.123456789]],discount=0.999999999999")
+    assert_digits_are_right(figure(shown, "Round value"), 0.123456789e12, 3)
+
+
+def test_a_bias_loses_the_digits_that_slow_mixing_leaves_in_doubt(here):
+    leak = 1e-11
+    rewards = [0.5, 0.5 + 2 * leak / 3, 0, 1]
+    moves = [[1 - leak, leak, 0, 0], [leak, 1 - leak, 0, 0], [1, 0, 0, 0], [1, 0, 0, 0]]
+    np.savez("slow.npz", rewards=np.reshape(rewards, (4, 1, 1)), transitions=moves)
+    truth = (Fraction(rewards[1]) - Fraction(rewards[0])) / (2 * Fraction(leak))
+    assert_digits_are_right(figure(solve("slow.npz"), "\n1 "), truth, 1)

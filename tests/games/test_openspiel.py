@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import arena
+from arena.game.walk import exploring
 from arena_games.openspiel import openspiel
 from game_oracles import look_ahead, matrix_values, stage_values
 
@@ -191,3 +192,57 @@ def test_states_that_read_alike_but_differ_are_never_merged():
 def test_other_games_are_refused(name, message):
     with pytest.raises(arena.InputError, match=message):
         tabulate(name, max_states=500).with_protocol()
+
+
+def test_the_leader_is_paid_at_the_limit_on_moves():
+    game = tabulate("oshi_zumo(coins=5,size=2)", rounds=True, deadline=12)
+    stalled = [s for s, state in enumerate(game.states) if "Coins: 0 1, Field: #....W#" in str(state)]
+    assert len(stalled) > 5
+    assert arena.solve(game).round_values[stalled] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("settings", [{"rounds": True}, {}])
+def test_a_deadline_is_openspiel_s_own_horizon(settings):
+    ours = tabulate("oshi_zumo(coins=3,size=1)", deadline=4, **settings)
+    theirs = tabulate("oshi_zumo(coins=3,size=1,horizon=4)", deadline=4, **settings)
+    assert ours.fingerprint == theirs.fingerprint
+
+
+def test_the_default_limit_is_kept_or_the_game_is_refused():
+    assert tabulate("oshi_zumo(coins=1,size=1)", rounds=True).deadline == 1000
+    with pytest.raises(arena.InputError, match=r"pays at its limit of 1,000 moves.*Give it a deadline"):
+        tabulate("oshi_zumo(coins=3,size=1)", max_states=5000)
+
+
+def test_wins_and_draws_are_events():
+    events = tabulate("matrix_rps").events
+    assert (events["wins_for"] - events["wins_against"]).tolist() == tabulate("matrix_rps").rewards.tolist()
+    assert events["draws"][0].tolist() == np.eye(3).tolist()
+    assert not tabulate("laser_tag(zero_sum=True,grid=S..S)").events  # the score is no part of its state
+
+
+def test_boards_and_observation_tensors():
+    name = "nim(pile_sizes=1;2;3)"
+    first = pyspiel.load_game(name).new_initial_state()
+    assert (tabulate(name).board(0), tabulate(name).state_features) == (str(first), None)
+    assert tabulate(name, features=True).state_features[0].tolist() == first.observation_tensor(0)
+
+
+def test_a_table_is_made_once_for_each_string(tmp_path, monkeypatch):
+    monkeypatch.setenv("ARENA_CACHE_DIR", str(tmp_path))
+    explored = []
+
+    def made(game, **clock):
+        explored.clear()
+        with exploring(lambda *counts: explored.append(counts)):
+            return arena.make_game({"use": "openspiel", "game": game, **clock}), bool(explored)
+
+    first, is_new = made("nim(pile_sizes=1;2)")
+    second, is_new_again = made("nim(pile_sizes=1;2)")
+    assert (is_new, is_new_again) == (True, False)
+    assert (second.fingerprint, second.states, second.board(0)) == (first.fingerprint, first.states, first.board(0))
+    assert not made("nim(pile_sizes=1;2)", discount=0.5)[1]
+    (file,) = (tmp_path / "games").iterdir()
+    file.write_bytes(file.read_bytes()[:-9])
+    assert made("nim(pile_sizes=1;2)")[1]
+    assert made("nim(pile_sizes=2;2)")[1]
