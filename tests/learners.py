@@ -308,7 +308,7 @@ class ThompsonMixes(Thompson, Mixing):
     pass
 
 
-# The rules below were written after the way of forecasting had been fixed.
+# The rules below were kept back while the forecast was designed.
 
 
 class Traces(Rule):

@@ -7,7 +7,7 @@ import arena
 import arena.testing
 import learners
 from arena.authoring.conformance import examine_agent
-from commands import arena_command, write
+from commands import arena_command, arena_here, write
 from game_oracles import KNOWN
 
 BAD = Path(__file__).parent.parent / "bad_agents.py"
@@ -45,7 +45,7 @@ def test_each_check_fails_on_an_agent_that_deserves_it(entry, failed, cause):
 )
 def test_the_same_checks_fail_an_author_s_test(use, parameters, message):
     with pytest.raises(AssertionError, match=message):
-        arena.testing.check_agent(f"{BAD}:{use}", **parameters)
+        arena.testing.check_agent_on("random,states=3", f"{BAD}:{use}", **parameters)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_an_agent_for_one_kind_of_game_is_checked_on_the_games_given(here):
                 return self.seat.rewards[state].sum(axis=1).argmax()
     """
     write("mine.py", source)
-    assert "Name one that it accepts with --game" in arena_command("check", "mine.py:Kicker", code=1).stdout
+    assert "Name one that it accepts with --game" in arena_here("check", "mine.py:Kicker", code=1).stdout
     lines = arena_command("check", "mine.py:Kicker", "--game", "random,deadline=3").stdout.splitlines()
     assert "ok    the same result from the same seed" in lines
     assert (
@@ -80,7 +80,7 @@ def test_an_agent_for_one_kind_of_game_is_checked_on_the_games_given(here):
 
 @pytest.mark.parametrize(("command", "code"), [("solve", 2), ("check", 1)])
 def test_a_file_with_another_suffix_is_told_the_suffixes_that_are_read(here, command, code):
-    done = arena_command(command, write("game.txt", "3,-1\n-2,1"), code=code)
+    done = arena_here(command, write("game.txt", "3,-1\n-2,1"), code=code)
     assert "must end in one of .json, .npz, .csv" in done.stdout + done.stderr
 
 
@@ -91,7 +91,7 @@ def test_games_are_checked_too():
     assert len(arena.testing.check_game("random", states=3)) == 3
     with pytest.raises(AssertionError, match="two builds differ"):
         arena.testing.check_game(loose)
-    assert "FAIL  a certified value" in arena_command("check", KNOWN / "big-match.json", code=1).stdout
+    assert "FAIL  a certified value" in arena_here("check", KNOWN / "big-match.json", code=1).stdout
 
 
 def test_a_seat_for_a_unit_test_is_the_one_that_a_match_gives():

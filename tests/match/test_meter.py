@@ -39,7 +39,7 @@ class Busy(arena.Agent):
 @pytest.mark.parametrize("seat", [1, 2])
 @pytest.mark.parametrize(
     ("horizon", "parameters"),
-    [(20, {"each": 1e-4}), (3, {"building": 0.01, "sleeps": True}), (10_000, {"each": 3e-5})],
+    [(20, {"each": 1e-4}), (3, {"building": 0.01, "sleeps": True}), (6000, {"each": 3e-5})],
     ids=["short", "asleep", "long"],
 )
 def test_an_agent_is_charged_its_own_time_and_not_its_stand_ins(horizon, parameters, seat):

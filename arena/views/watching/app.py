@@ -10,6 +10,7 @@ from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
 from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Footer, Input, OptionList, Static
@@ -34,11 +35,12 @@ class MatchApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "pause", "Pause"),
-        Binding("n,right", "step", "Step"),
-        Binding("plus,equals_sign", "speed(1)", "Faster", key_display="+"),
-        Binding("minus", "speed(-1)", "Slower", key_display="-"),
-        Binding("j", "ask_step", "Jump to a step", priority=True),  # so that no digit typed after it is lost
+        # With priority, keys act in the order in which they were typed, so no digit after "j" is lost.
+        Binding("space", "pause", "Pause", priority=True),
+        Binding("n,right", "step", "Step", priority=True),
+        Binding("plus,equals_sign", "speed(1)", "Faster", key_display="+", priority=True),
+        Binding("minus", "speed(-1)", "Slower", key_display="-", priority=True),
+        Binding("j", "ask_step", "Jump to a step", priority=True),
         Binding("escape", "cancel", "Cancel"),
         Binding("1", "choose(0)", "Play that action", key_display="1-9"),
         *(Binding(str(place + 1), f"choose({place})", show=False) for place in range(1, 9)),
@@ -178,7 +180,7 @@ class MatchApp(App[None]):
         options = self.query_one(OptionList)
         highlighted = options.highlighted or 0
         options.set_options(
-            Text.assemble(
+            Content.assemble(
                 (f"{place:2}  " if place < 10 else "    ", "bold"), printable(game.action_label(a, moment.state))
             )
             for place, a in enumerate(self._offered, 1)
