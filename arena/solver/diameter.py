@@ -51,7 +51,10 @@ def theorem_notes(game: Game, both_seats: bool) -> list[str]:
     if not denied:
         return []
     whose = "" if len(denied) == len(seats) else f" for seat {denied[0]}"
-    return [f"The diameter is infinite{whose}, so the game is outside the regret theorem."]
+    return [
+        f"The diameter is infinite{whose}: play can be kept away from some state. "
+        "So the theorems that bound regret do not apply."
+    ]
 
 
 def diameter(game: Game, seat: int) -> Diameter:

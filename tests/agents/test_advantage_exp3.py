@@ -52,7 +52,9 @@ def test_it_has_far_less_regret_than_the_published_learners():
 def test_its_bonus_takes_it_across_the_river():
     def regret(agent):
         settings = {"feedback": "uninformed"}
-        outcomes = [play("competitive-riverswim", agent, "maximin", 400_000, repetition=k, **settings) for k in range(5)]
+        outcomes = [
+            play("competitive-riverswim", agent, "maximin", 400_000, repetition=k, **settings) for k in range(5)
+        ]
         return np.median([outcome.denoised_regret for outcome in outcomes])
 
     assert regret("advantage-exp3") < 0.3 * regret("advantage-exp3,bonus=0")

@@ -118,7 +118,8 @@ def test_patience_makes_optimistic_vi_plan_less_often():
 
 
 @pytest.mark.parametrize(
-    ("given", "c", "rate", "delta"), [("", 0.003, 1, 0.05), (",bonus=0.05,rate=4,delta=0.5", 0.05, 4, 0.5)]
+    ("given", "c", "rate", "delta"),
+    [("", 0.003, 1, 0.05), (",bonus=0.05,rate=4,delta=0.5", 0.05, 4, 0.5), (",recency=9", 0.003, 1, 0.05)],
 )
 def test_v_learning_follows_its_stated_rule_in_the_papers_form_with_growing_weights(given, c, rate, delta):
     game, h, m = small_game().with_protocol(deadline=3), 3, 3

@@ -23,10 +23,14 @@ def corridor(**options):
         "features": lambda square, step, reply: [square + 1, step == "go", len(reply)],
         "deadline": 3,
     }
-    return arena.game_from_rules(0, rule, actions=["go", "stay"], opponent_actions=["block", "nap", "eat"], **given | options)
+    return arena.game_from_rules(
+        0, rule, actions=["go", "stay"], opponent_actions=["block", "nap", "eat"], **given | options
+    )
 
 
-@pytest.mark.parametrize("copy", [lambda game: game, lambda game: pickle.loads(pickle.dumps(game))], ids=["", "pickled"])
+@pytest.mark.parametrize(
+    "copy", [lambda game: game, lambda game: pickle.loads(pickle.dumps(game))], ids=["", "pickled"]
+)
 def test_all_follow_the_clock(copy):
     game = copy(corridor())
     seat = arena.testing.seat(game)

@@ -43,7 +43,9 @@ def test_the_deadline_leaves_out_no_more_than_it_says():
 
 
 def test_a_game_that_ends_too_slowly_is_refused():
-    with pytest.raises(arena.InputError, match=r"ends too slowly.* 100,000 steps.* probability 0.9\. Give it a deadline"):
+    with pytest.raises(
+        arena.InputError, match=r"ends too slowly.* 100,000 steps.* probability 0.9\. Give it a deadline"
+    ):
         lingering(1e-6).with_protocol()
 
 

@@ -48,7 +48,9 @@ def test_rules_do_not_follow_a_forbidden_action():
     def rule(stock, sold, _):
         return arena.Transition(min(stock + 1 - sold, 2), sold if sold <= stock else -INF)
 
-    game = arena.game_from_rules(0, rule, actions=range(4), opponent_actions=[0], features=lambda s, a, _: [1 / (s + 1 - a)])
+    game = arena.game_from_rules(
+        0, rule, actions=range(4), opponent_actions=[0], features=lambda s, a, _: [1 / (s + 1 - a)]
+    )
     assert game.states == (0, 1, 2)
     assert game.legal.sum(axis=1).tolist() == [1, 2, 3]
 

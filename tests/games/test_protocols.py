@@ -59,7 +59,9 @@ def test_bernoulli_rewards_are_0_or_1_where_the_means_allow():
 
 
 def test_two_close_coins_are_hard_to_tell_apart():
-    regrets = [play(COINS, "ucsg", "uniform", 10_000, feedback="bandit", repetition=k).denoised_regret for k in range(30)]
+    regrets = [
+        play(COINS, "ucsg", "uniform", 10_000, feedback="bandit", repetition=k).denoised_regret for k in range(30)
+    ]
     assert 20 < np.mean(regrets) < 70
 
 
@@ -85,7 +87,11 @@ def test_a_linear_game_is_linear_in_its_features():
 @pytest.mark.parametrize(
     ("entry", "board", "features"),
     [
-        ("soccer,rows=3,columns=3", "+---------+\n| .  .  . |\n  B  .  Ao \n| .  .  . |\n+---------+", [0.5, 1, 0.5, 0, 0]),
+        (
+            "soccer,rows=3,columns=3",
+            "+---------+\n| .  .  . |\n  B  .  Ao \n| .  .  . |\n+---------+",
+            [0.5, 1, 0.5, 0, 0],
+        ),
         ("pursuit,rows=2,columns=2", " P  . \n .  E ", [0, 0, 1, 1]),
         ("alesia,coins=3,opponent_coins=2,size=1", "seat 1 > [ . W . ] < seat 2\ncoins: 3 v 2", [1, 1, 0]),
         ("riverswim,states=3", "bank | S ~ ~ | source\nstate 0", None),

@@ -15,6 +15,19 @@ from arena.match.streams import Streams
 from arena.registry.entries import resolve
 
 RANDOM = arena.make_game({"use": "random", "states": 4, "actions": 2, "opponent_actions": 3, "concentration": 0.5})
+DESCRIBED = arena.Game(
+    RANDOM.rewards,
+    RANDOM.transitions,
+    noise=0.3,
+    reward_range=(0, 1),
+    states="wxyz",
+    state_labels="wxyz",
+    action_labels="ab",
+    opponent_action_labels="cde",
+    state_features=np.eye(4),
+    features=np.random.default_rng(1).random((4, 2, 3, 2)),
+    render=lambda state, game=RANDOM: state,
+)
 
 
 def lottery(**options):
@@ -138,13 +151,16 @@ def reachable_arrays(root):
 @pytest.mark.parametrize("feedback", ["bandit", "uninformed"])
 def test_nothing_that_a_restricted_agent_is_handed_holds_the_mean_rewards(feedback, seat):
     pair = (feedback, "full") if seat == 1 else ("full", feedback)
-    agent = played(RANDOM.with_protocol(noise=0.3), pair, 300)[seat]
+    agent = played(DESCRIBED, pair, 300)[seat]
+    assert all(getattr(agent.seat, name) is not None for name in ("states", "state_labels", "state_features"))
+    assert (agent.seat.features is None) == (agent.seat.opponent_action_labels is None) == (feedback == "uninformed")
     for name in ("rewards", "scaled_rewards"):
         with pytest.raises(arena.InputError, match=f'feedback = "{feedback}" hides'):
             getattr(agent.seat, name)
     for array in reachable_arrays(agent):
         assert array.dtype.names is None
         assert not np.isin(np.abs(RANDOM.rewards), np.abs(array.astype(float))).any()
+        assert feedback == "bandit" or not np.isin(DESCRIBED.features, array).any()
 
 
 def test_an_uninformed_agent_cannot_tell_apart_opponents_whose_actions_change_nothing():

@@ -99,8 +99,10 @@ def test_notes_speak_only_of_the_seats_that_are_scored():
     assert theorem_notes(arena.make_game("random"), both_seats=True) == theorem_notes(river, both_seats=False) == []
     assert theorem_notes(arena.make_game("soccer"), both_seats=True) == []
     assert theorem_notes(river, both_seats=True) == [
-        "The diameter is infinite for seat 2, so the game is outside the regret theorem."
+        "The diameter is infinite for seat 2: play can be kept away from some state. "
+        "So the theorems that bound regret do not apply."
     ]
     assert theorem_notes(soccer, both_seats=True) == [
-        "The diameter is infinite, so the game is outside the regret theorem."
+        "The diameter is infinite: play can be kept away from some state. "
+        "So the theorems that bound regret do not apply."
     ]
