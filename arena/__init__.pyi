@@ -1,5 +1,7 @@
 from . import testing as testing
 from .api import attack as attack
+from .api import benchmark as benchmark
+from .api import merge as merge
 from .api import play as play
 from .api import run as run
 from .api import solve as solve
@@ -68,4 +70,5 @@ from .solver.solution import Uncertified as Uncertified
 from .solver.solution import best_response as best_response
 from .tables import Results as Results
 from .tables import load as load
+from .tables.benchmark import Benchmark as Benchmark
 from .views.report import report as report

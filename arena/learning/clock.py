@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arena.arrays import Floats, Indices, Ints, Mask, Rows, frozen
+from arena.arrays import Floats, Indices, Ints, Mask, Rows, frozen, signed
 from arena.compiled.binding import Bound
 from arena.compiled.kernel import inlined, unchecked
 from arena.match.history import History
@@ -187,7 +187,7 @@ def _copy_stage(played: Rows, before: int, here: int, per_state: int) -> int:
     _shift(played.weights[first:end], played.weights[end:], 0)
     _shift(played.states[first:end], played.states[end:], here - before)
     rows = played.starts[before * per_state + 1 : here * per_state + 1]
-    _shift(rows, played.starts[here * per_state + 1 :], end - first)
+    _shift(rows, played.starts[here * per_state + 1 :], signed(end - first))
     return int(2 * end - first)
 
 

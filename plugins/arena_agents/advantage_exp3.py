@@ -8,9 +8,9 @@ import numpy as np
 import arena
 from arena_agents import rounds
 
-FIRST_SCATTER = 0.6  # W before any visit, so that the first steps are short
-SMOOTHING = 0.3  # over √n, added to the chance of the action played
-FLOOR = 10.0  # no weight falls below the largest over FLOOR·m·√n
+FIRST_SCATTER = 0.1  # W before any visit, so that the first steps are short
+SMOOTHING = 0.2  # over √n, added to the chance of the action played
+FLOOR = 20.0  # no weight falls below the largest over FLOOR·m·√n
 
 
 class Running(NamedTuple):
@@ -18,7 +18,7 @@ class Running(NamedTuple):
 
     steps: arena.Floats  # t
     mean: arena.Floats  # g, of the rewards
-    rare: arena.Floats  # (t/S)^(1/3): a state with fewer visits gets the whole bonus
+    rare: arena.Floats  # (t/S)^0.4: a state with fewer visits gets the whole bonus
     rare_until: arena.Floats  # the t at which that is worked out again
 
 
@@ -46,22 +46,23 @@ def advantage(m: Memory, step: arena.Step) -> float:
     following = arena.unsigned(step.next_state)
     reward = (step.reward - m.low) * m.scale
     run.steps[0] += 1
-    run.mean[0] += (reward - run.mean[0]) * (3 / (2 + run.steps[0]))
     if run.steps[0] >= run.rare_until[0]:
-        run.rare[0] = (run.steps[0] / len(m.visits)) ** (1 / 3)
+        run.rare[0] = (run.steps[0] / len(m.visits)) ** 0.4
         run.rare_until[0] = 1.05 * run.steps[0]
+    hope = m.bonus * min(1.0, run.rare[0] / (1 + m.visits[following]))
+    # Without a clock the mean must hold the bonus too, or the values of seldom seen states would rise without end.
+    run.mean[0] += ((reward if m.returns.stops else reward + hope) - run.mean[0]) * (3 / (2 + run.steps[0]))
     if m.visits[s] == 0:
         m.values[s] = run.mean[0] * m.steps_left[s]
     m.visits[s] += 1
     if not m.returns.stops:
-        reward -= run.mean[0]
-    elif step.done:
+        return float(reward + hope - run.mean[0] + m.values[following] - m.values[s])
+    if step.done:
         return float(reward - m.values[s])
-    elif m.returns.ended[following]:
-        return float(reward + m.returns.discount * m.values[following] - m.values[s])
-    future = m.values[following] if m.visits[following] else run.mean[0] * m.steps_left[following]
-    hope = m.bonus * min(1.0, run.rare[0] / (1 + m.visits[following]))
-    return float(reward + m.returns.discount * future + hope - m.values[s])
+    future = m.values[following]
+    if not m.returns.ended[following]:
+        future = hope + (future if m.visits[following] else run.mean[0] * m.steps_left[following])
+    return float(reward + m.returns.discount * future - m.values[s])
 
 
 @arena.unchecked
@@ -71,7 +72,7 @@ def learn(m: Memory, step: arena.Step) -> None:
     s = arena.unsigned(step.state)
     a = arena.unsigned(step.action)
     delta = advantage(m, step)
-    m.values[s] += delta * (4 / (3 + m.visits[s]))
+    m.values[s] += delta * (7 / (6 + m.visits[s]))
     root = 1 / math.sqrt(m.visits[s])
     chance = m.policy[s, a] + SMOOTHING * root
     # e/√W, with one division that has to be waited for instead of two
@@ -96,26 +97,28 @@ class AdvantageExp3(arena.PolicyAgent):
     This project's own, for the feedback "uninformed". It plays under either clock, or none. With rewards scaled to
     [0, 1] and m own actions, the nth visit to a state, at step t, sets
 
-        δ = r + V(s') + b − V(s),   b = bonus·min(1, (t/S)^(1/3)/(1 + the visits to s'))
-        V(s) ← V(s) + δ·4/(3 + n)
-        e = δ/(π(a) + 0.3/√n),   W(s) ← W(s) + δ·e,   π(a) ← π(a)·exp(rate·e/√W(s))
+        δ = r + V(s') + b − V(s),   b = bonus·min(1, (t/S)^0.4/(1 + the visits to s'))
+        V(s) ← V(s) + δ·7/(6 + n)
+        e = δ/(π(a) + 0.2/√n),   W(s) ← W(s) + δ·e,   π(a) ← π(a)·exp(rate·e/√W(s))
 
-    It then raises each weight to at least the largest over 10·m·√n, and scales them to sum to 1. Under a discount γ,
-    V(s') is multiplied by γ. Without a clock, r is less the running mean of the rewards.
+    It then raises each weight to at least the largest over 20·m·√n, and scales them to sum to 1. Under a discount γ,
+    V(s') + b is multiplied by γ. Without a clock, δ is less the running mean of r + b.
 
     rate    The size of the policy's steps.
-    bonus   Draws it toward states that it has seldom seen. 0 is better where the opponent can keep it from many.
+    bonus   Draws it toward states that it has seldom seen. By default 0.3 with a clock, and 0.85 without.
     """
 
     def __init__(
         self,
         seat: arena.Seat,
         *,
-        rate: Annotated[arena.Rate, arena.Search(0.1, 1, log=True)] = 0.45,
-        bonus: Annotated[arena.NonNegative, arena.Search(0, 2)] = 1.0,
+        rate: Annotated[arena.Rate, arena.Search(0.1, 1, log=True)] = 0.33,
+        bonus: Annotated[arena.NonNegative, arena.Search(0, 2)] | None = None,
     ) -> None:
         super().__init__(seat)
         low, width = rounds.scaling(seat)
+        if bonus is None:
+            bonus = 0.3 if rounds.length(seat) else 0.85
         highest = rounds.highest_values(seat)
         self.memory = Memory(
             policy=self.policy,

@@ -202,7 +202,7 @@ class LinearVi(arena.PolicyAgent):
         width = rounds.scaling(seat)[1]
         stage = np.zeros(seat.n_states, np.int64) if seat.stage is None else seat.stage.copy()
         n_stages = int(stage[-1]) + 1
-        steps_left = h - np.arange(n_stages)
+        steps_left: arena.Floats = h - np.arange(n_stages, dtype=np.float64)
         if bonus is None:
             bonus = 0.05 if seat.knows_rewards else 0.12
         beta = bonus * math.sqrt((h + 4 * rounds.noise(seat) ** 2) * math.log(seat.horizon + 1))

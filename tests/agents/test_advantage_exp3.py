@@ -12,24 +12,24 @@ def test_it_follows_its_stated_rule(clock):
     left = np.zeros(game.n_states) + (game.round_length or 0) - (0 if game.stage is None else game.stage)
     policy = arena.testing.seat(game).uniform_policy
     visits = np.zeros(game.n_states)
-    scatter = np.full(game.n_states, 0.6)
+    scatter = np.full(game.n_states, 0.1)
     values = {}
     mean = noted = 0
     taught = [step for step in steps if not (step.done and game.discount)]
     for t, (s, a, _, reward, after, done) in enumerate(taught, 1):
         reward = (reward - game.paid_range[0]) / np.ptp(game.paid_range)
-        mean += (reward - mean) * 3 / (2 + t)
         noted = t if t >= 1.05 * noted else noted
+        bonus = 0.5 * min(1, (noted / game.n_states) ** 0.4 / (1 + visits[after]))
+        mean += (reward + (0 if clock else bonus) - mean) * 3 / (2 + t)
         values.setdefault(s, mean * left[s])
         visits[s] += 1
-        bonus = 0.5 * min(1, (noted / game.n_states) ** (1 / 3) / (1 + visits[after]))
-        future = 0 if done else (game.discount or 1) * values.get(after, mean * left[after]) + bonus
+        future = 0 if done else (game.discount or 1) * (values.get(after, mean * left[after]) + bonus)
         delta = reward - (0 if clock else mean) + future - values[s]
-        values[s] += delta * 4 / (3 + visits[s])
-        estimate = delta / (policy[s, a] + 0.3 / np.sqrt(visits[s]))
+        values[s] += delta * 7 / (6 + visits[s])
+        estimate = delta / (policy[s, a] + 0.2 / np.sqrt(visits[s]))
         scatter[s] += delta * estimate
         policy[s, a] *= np.exp(0.3 * estimate / np.sqrt(scatter[s]))
-        floor = policy[s].max() / (10 * game.legal[s].sum() * np.sqrt(visits[s]))
+        floor = policy[s].max() / (20 * game.legal[s].sum() * np.sqrt(visits[s]))
         policy[s] = np.maximum(policy[s], floor) * game.legal[s]
         policy[s] /= policy[s].sum()
     assert outcome.agent.policy == pytest.approx(policy)

@@ -35,7 +35,8 @@ def test_it_learns_to_wait_for_the_larger_prize_only_while_there_is_time(learner
     short = {"deadline": 1} if "deadline" in clock else {"discount": 0.2}
     for rule, best in ((clock, 1), (short, 0)):
         game = arena.Game(rewards, transitions, end=end, noise=noise, reward_range=(0, 1), **rule)
-        outcome = play(game, learner, "uniform", 200_000 if learner == "v-learning" else 12_000, feedback=feedback)
+        horizon = 200_000 if learner in ("v-learning", "advantage-exp3") else 12_000
+        outcome = play(game, learner, "uniform", horizon, feedback=feedback)
         assert outcome.agent.final_policy()[0, best] > 0.8
         assert outcome.unconverged == 0
 

@@ -38,7 +38,7 @@ def test_all_follow_the_clock(copy):
     assert seat.state_labels[2] == "1 at stage 1"
     assert seat.state_features.tolist() == [[1, 0], [1, 0], [1, 1], [1, 0], [1, 1], [0, 0]]
     assert seat.features[4, 0, 1].tolist() == [2, 1, 3]
-    assert not (seat.features.flags.writeable or seat.state_features.flags.writeable)
+    assert not any(table.flags.writeable for table in (seat.features, seat.state_features))
     assert [game.board(s) for s in (0, 4, 5)] == ["@", ".@", "END"]
     assert game.with_protocol(deadline=2).states == (0, 0, 1)
 
