@@ -222,13 +222,13 @@ class SeatDriver:
         callbacks = self.callbacks
         self._connected = agent, learner, act, observe
         self._kept = []
-        if act:
-            self._kept.append(self._take_mix)
-            callbacks.take_mix = id(self._kept[-1])
+        if act or observe:
+            self._kept.append(self._take_answer)
+            callbacks.take_answer = id(self._kept[-1])
         callbacks.kernel, callbacks.memory = (learner.entry(step_type()), learner.address) if learner else (0, 0)
         callbacks.act, callbacks.observe = self._address_of(act), self._address_of(observe)
 
-    def _take_mix(self, state: int) -> bool:
+    def _take_answer(self, state: int) -> bool:
         """If `act` has just returned one probability for each action, write them into the table."""
         self._other_answer = self.other_answers.pop()
         return write_mix(self.table[state], self._other_answer)

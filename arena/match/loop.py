@@ -113,6 +113,7 @@ def advance(match: MatchState, until: int) -> int:
                     must_plan, stop = True, t
             s = following
 
+        enter(heartbeat, signed(ARENA), signed(ACT))
         heartbeat.step = t
         heartbeat.average_reward, heartbeat.regret = total / t, t * game.value - total
         match.steps[0], position.state, position.last_outcome, position.last_reward = t, s, outcome, reward
@@ -192,8 +193,7 @@ def _expected_gap(match: MatchState, s: int, action: int, opponent_action: int) 
 @inlined_subroutine
 def _ask(match: MatchState, side: SeatState, seat: int, s: int, t: int) -> None:
     enter(match.heartbeat[0], seat, signed(ACT))
-    ask(side, match.objects, s, t)
-    enter(match.heartbeat[0], signed(ARENA), signed(ACT))
+    ask(side, match.objects, s, t, True)
 
 
 @inlined_subroutine

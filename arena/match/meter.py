@@ -17,7 +17,7 @@ from arena.match.heartbeat import ARENA, STAND_IN, Heartbeat
 
 TIMED_CHANGES = 8192  # of whose code is running
 UNBROKEN = 50e-6  # seconds; a stretch so short is taken to have had the processor throughout
-SHORTEST_WAIT = 1000  # microseconds between the thread's readings
+SHORTEST_WAIT = 2000  # microseconds between the thread's readings
 LONGEST_WAIT = 10_000
 
 
@@ -123,5 +123,5 @@ def _charge_regularly(address: int) -> None:
     while not account.is_stopped:
         sleep(wait)
         charge(address)
-        wait = min(wait + SHORTEST_WAIT // 50, LONGEST_WAIT)
+        wait = min(wait + SHORTEST_WAIT // 25, LONGEST_WAIT)
     account.thread_has_ended = 1

@@ -49,14 +49,17 @@ def ends_episode(side: SeatState, s: int, row: int) -> bool:
 
 
 @inlined_subroutine
-def ask(side: SeatState, objects: PythonObjects, s: int, t: int) -> int:
-    """Call `act` for step t, and keep its answer: a legal action, MIXED with the row written, or a fault."""
+def ask(side: SeatState, objects: PythonObjects, s: int, t: int, raises: bool) -> int:
+    """Call `act` for step t, and keep its answer: a legal action, MIXED with the row written, or a fault.
+
+    Unless it `raises`, an exception counts as an answer that is not an action.
+    """
     answer = side.answer[0]
     answer.step = t
-    action: int = call_act(side.callbacks[0].act, s, objects.other_answers)
+    action: int = call_act(side.callbacks[0].act, s, objects.other_answers, 0 if raises else objects.other_answers)
     answer.given = action
     if action < 0:
-        action = MIXED if call_act(side.callbacks[0].take_mix, s, objects.other_answers) else ILLEGAL
+        action = MIXED if call_act(side.callbacks[0].take_answer, s, objects.other_answers, 0) else ILLEGAL
         if action == MIXED and not is_valid_row(side.policy, side.legal, unsigned(s)):
             action = BAD_MIX
     elif action >= side.legal.shape[1] or not side.legal[unsigned(s), unsigned(action)]:
@@ -67,15 +70,17 @@ def ask(side: SeatState, objects: PythonObjects, s: int, t: int) -> int:
 
 @inlined_subroutine
 def tell(side: SeatState, objects: PythonObjects, step: Step, raises: bool) -> bool:
-    """Run the kernel and then `observe`. Unless it `raises`, a kernel's exception makes this return False."""
+    """Run the kernel and then `observe`. Unless it `raises`, an exception makes this return False."""
     callbacks = side.callbacks[0]
     if callbacks.kernel:
         if raises:
             call_entry(callbacks.kernel, callbacks.memory, step)
         elif not try_entry(callbacks.kernel, callbacks.memory, step):
             return False
-    if callbacks.observe:
-        call_observe(callbacks.observe, objects.new_tuple, objects.step_class, step)
+    errors = 0 if raises else objects.other_answers
+    if callbacks.observe and not call_observe(callbacks.observe, objects.new_tuple, objects.step_class, step, errors):
+        call_act(callbacks.take_answer, step.state, objects.other_answers, 0)
+        return False
     return True
 
 

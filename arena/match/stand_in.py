@@ -7,17 +7,18 @@ has chosen another action than the real agent, a `Sampler` takes over, and a `Fo
 
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import Structure, c_int64
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from arena.arrays import Floats, Ints, signed, unsigned
 from arena.compiled.binding import Bound, call_entry
 from arena.compiled.callbacks import call_act
-from arena.compiled.compact import compact, inlined_subroutine, subroutine
-from arena.compiled.kernel import type_of
+from arena.compiled.compact import inlined_subroutine, subroutine
+from arena.compiled.kernel import type_of, unchecked
 from arena.match.agents import Agent, Player, plays_from_table
 from arena.match.driver import Call, SeatDriver, Wrapper, step_type
 from arena.match.faults import describe
@@ -121,11 +122,12 @@ class StandIn(SeatDriver):
         self._feed = Bound(_feed, memory)
         real.callbacks.stand_in_kernel = self._feed.entry(step_type())
         real.callbacks.stand_in_memory = self._feed.address
-        self._hooks = self._guarded(self._start_sampling), self._guarded(self._reseed)
+        self._hooks = self._start_sampling, self._reseed
         self._progress.start_sampling = id(self._hooks[0])
         self._progress.reseed = id(self._hooks[1])
         self._progress.next_reseed = 1 if acts else NEVER
-        self._guarded(lambda _: self._build_instance(samples=acts and not can_replay, repeats_observe=False))(None)
+        with self._guarded():
+            self._build_instance(samples=acts and not can_replay, repeats_observe=False)
         enter(self.heartbeat, ARENA, 0)
 
     def is_due(self, now: int) -> bool:
@@ -135,7 +137,8 @@ class StandIn(SeatDriver):
         if self._progress.status == WORKING:
             if self._sampler:
                 self._sampler.keep_plan()
-            self._guarded(lambda _: SeatDriver.plan(self, now, followed))(None)
+            with self._guarded():
+                super().plan(now, followed)
 
     def refresh(self) -> None:
         """After any plan, check the stand-in's table and forecast the coming step."""
@@ -227,7 +230,8 @@ class StandIn(SeatDriver):
     def _reseed(self, _: int) -> int:
         """Look for generators that it has made since, ever more rarely."""
         self._progress.next_reseed *= 8
-        self._reseeder.separate(self.agent, with_code=False)
+        with self._guarded():
+            self._reseeder.separate(self.agent, with_code=False)
         return 0
 
     def _set_callbacks(self, agent: Player, learner: Bound | None, act: Call | None, observe: Call | None) -> None:
@@ -238,29 +242,33 @@ class StandIn(SeatDriver):
             observe = self._sampler.observe
         super()._set_callbacks(agent, learner, act, observe)
 
-    def _address_of(self, call: Call | None) -> int:
-        return super()._address_of(call and self._guarded(call))
+    def _take_answer(self, state: int) -> bool:
+        if isinstance(self.other_answers[-1], BaseException):
+            self._fail(self.other_answers.pop())
+            return False
+        return super()._take_answer(state)
 
-    def _guarded(self, call: Callable[[Any], Any]) -> Call:
-        def guarded(argument: Any) -> Any:
-            try:
-                return call(argument)
-            except (Exception, SystemExit) as error:
-                detail = describe(error)[1]
-                self._progress.status = FAILED
-                self._cause = "it raised " + textwrap.shorten(
-                    detail.partition("\n")[0], 120, placeholder=" ..."
-                ).removesuffix(".")
-                warnings.warn(f"a stand-in is retired, as it raised {detail}", stacklevel=1)
-                return 0
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._fail(error)
 
-        return guarded
+    def _fail(self, error: BaseException) -> None:
+        if not isinstance(error, Exception | SystemExit):
+            raise error
+        detail = describe(error)[1]
+        cause = textwrap.shorten(detail.partition("\n")[0], 120, placeholder=" ...")
+        self._progress.status = FAILED
+        self._cause = f"it raised {cause.removesuffix('.')}"
+        warnings.warn(f"a stand-in is retired, as it raised {detail}", stacklevel=1)
 
 
 _NO_STEP = Step(-1, 0, 0, 0.0, 0)
 
 
-@compact
+@unchecked
 def _feed(m: _Memory, step: Step) -> None:
     """Show the stand-in a step, or with `_NO_STEP` take in its plans. Then forecast the coming step."""
     own = m.own
@@ -284,7 +292,7 @@ def _feed(m: _Memory, step: Step) -> None:
 
     if coming >= 0 and callbacks.act and progress.status == WORKING and own.answer[0].step != m.steps[0] + 1:
         m.heartbeat[0].call = STAND_IN + ACT
-        if ask(own, m.objects, coming, m.steps[0] + 1) < MIXED:
+        if ask(own, m.objects, coming, m.steps[0] + 1, False) < MIXED:
             progress.status = FAILED
     if progress.status == FAILED:
         callbacks.act = callbacks.observe = callbacks.kernel = episode.is_exceeded = 0
@@ -308,7 +316,7 @@ def _observe(m: _Memory, step: Step) -> None:
             m.log[t - 1, i] = fields[i]
         m.log[t - 1, len(fields)] = step.done
     if t >= progress.next_reseed:
-        call_act(progress.reseed, t, m.objects.other_answers)
+        call_act(progress.reseed, t, m.objects.other_answers, 0)
     if is_limited(own):
         n_opponent_actions = len(own.visits) // own.policy.size
         row = (step.state * own.policy.shape[1] + step.action) * n_opponent_actions + step.opponent_action

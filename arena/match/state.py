@@ -32,7 +32,7 @@ class Callbacks(Structure):
     _fields_ = (
         ("act", c_int64),  # the ids of Python methods
         ("observe", c_int64),
-        ("take_mix", c_int64),
+        ("take_answer", c_int64),  # the id of what takes the last item of `PythonObjects.other_answers`
         ("kernel", c_int64),  # the addresses of a compiled learner's code and memory
         ("memory", c_int64),
         ("stand_in_kernel", c_int64),  # the same for the kernel that feeds its stand-in
@@ -99,7 +99,7 @@ class PythonObjects(NamedTuple):
 
     new_tuple: int
     step_class: int
-    other_answers: int  # a list, for what `act` returns if that is not a number from 0
+    other_answers: int  # a list, for what `act` returns if that is not a number from 0, and a stand-in's exceptions
 
 
 class SharedCurves(NamedTuple):

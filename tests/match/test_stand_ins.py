@@ -227,3 +227,29 @@ def test_the_global_generators_are_seeded_for_the_match_and_then_put_back():
     assert (random.random(), np.random.random()) == (random.Random(1).random(), np.random.RandomState(1).random())  # noqa: NPY002
     drawn = [arena.play(RPS, CompiledDice, "fixed", horizon=3, seed=seed).agent.drawn[0] for seed in (0, 0, 1)]
     assert drawn[0] == drawn[1] != drawn[2]
+
+
+@pytest.mark.parametrize("call", ["act", "observe"])
+def test_a_stand_ins_exception_retires_it_and_ctrl_c_still_ends_the_match(here, call):
+    def failing(error):
+        class Second(arena.Agent):
+            def __init__(self, seat):
+                super().__init__(seat)
+                self.fails_in = call if Path(error.__name__).exists() else ""
+                Path(error.__name__).touch()
+
+            def act(self, state):
+                if self.fails_in == "act":
+                    raise error
+                return 0
+
+            def observe(self, step):
+                if self.fails_in == "observe":
+                    raise error
+
+        return Second
+
+    with pytest.warns(UserWarning, match=f"(?s)raised SystemExit.*in {call}"):
+        assert arena.play(RPS, failing(SystemExit), "shadow", horizon=9).forecast == "retired"
+    with pytest.raises(KeyboardInterrupt):
+        arena.play(RPS, failing(KeyboardInterrupt), "shadow", horizon=9)
