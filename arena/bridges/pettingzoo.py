@@ -49,7 +49,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         self.observation_spaces: dict[str, Discrete[np.int64]] = {agent: Discrete(game.n_states) for agent in AGENTS}
         self.action_spaces = {agent: _Actions(legal[0]) for agent, legal in self._legal.items()}
         self._outcomes = game.outcomes(as_they_fall=False)
-        self._rng = np.random.default_rng()
+        self.np_random = np.random.default_rng()
         self._state = self._steps = 0
 
     def observation_space(self, agent: str) -> "Discrete[np.int64]":
@@ -63,10 +63,10 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: object = None) -> tuple[dict[str, np.int64], Infos]:
         """Draw the first state."""
         if seed is not None:
-            self._rng = np.random.default_rng(seed)
+            self.np_random = np.random.default_rng(seed)
         self.agents = list(AGENTS)
         self._steps = 0
-        self._enter(int(self._rng.choice(self.game.n_states, p=self.game.start)))
+        self._enter(int(self.np_random.choice(self.game.n_states, p=self.game.start)))
         return dict.fromkeys(AGENTS, self.state()), self._infos()
 
     def step(
@@ -79,7 +79,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         reward = float(self.game.rewards[self._state, a, b])
         row = (self._state * self.game.n_actions + a) * self.game.n_opponent_actions + b
         starts, states, weights, _, done = self._outcomes
-        outcome = starts[row] + self._rng.choice(
+        outcome = starts[row] + self.np_random.choice(
             starts[row + 1] - starts[row], p=weights[starts[row] : starts[row + 1]]
         )
         self._enter(int(states[outcome]))
@@ -101,8 +101,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         return np.int64(self._state)
 
     def render(self) -> str:
-        """The state's label."""
-        return self.game.state_label(self._state)
+        """The game's board, or else the state's label."""
+        return self.game.board(self._state) or self.game.state_label(self._state)
 
     def _enter(self, state: int) -> None:
         self._state = state
@@ -115,5 +115,6 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     def _action(self, agent: str, action: Any) -> int:
         legal = np.flatnonzero(self._legal[agent][self._state]).tolist()
         if np.ndim(action) != 0 or action not in legal:
-            raise InputError(f"{agent} played {action!r} in state {self.render()}, where the legal actions are {legal}")
+            state = self.game.state_label(self._state)
+            raise InputError(f"{agent} played {action!r} in state {state}, where the legal actions are {legal}")
         return int(action)

@@ -395,6 +395,9 @@ class Game:
                 value = frozen(value)
             vars(self)[field] = value.frozen() if isinstance(value, Rows) else value
 
+    def __deepcopy__(self, _: object) -> "Game":
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         return {field: vars(self)[field] for field in _GIVEN}
 

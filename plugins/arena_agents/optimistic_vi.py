@@ -107,12 +107,12 @@ def _most_entries(seat: arena.Seat) -> int:
 class OptimisticVi(arena.PolicyAgent):
     """Value iteration with a bonus on every entry, after each round. It needs a deadline or a discount.
 
-    The one-sided form of Nash-VI, after Bai and Jin (2020) and Liu, Yu, Bai and Jin (arXiv 2010.01604). With rewards
-    scaled to [0, 1], rounds of H steps, n visits and ι = ln(S·A·T/δ), it plays the maximin policy of
+    The online algorithm of Xie, Chen, Wang and Yang (2020), with one-hot features. With rewards scaled to [0, 1],
+    rounds of H steps, n visits and ι = ln(S·A·T/δ), it plays the maximin policy of
 
         Q = min(steps left, r̂ + P̂·V + c·H·√(ι/n)),   V = val Q
 
-    As in those papers, each stage is learnt apart. The formula has not been checked against their text. Gaussian noise
+    As in that paper, each stage is learnt apart. The formula has not been checked against its text. Gaussian noise
     of deviation σ adds 2σ to H in the bonus. Under a discount it makes one discounted sweep after each round.
 
     bonus      c. By default 0.25/√H, which is practical. A proof needs a c that does not shrink with H.

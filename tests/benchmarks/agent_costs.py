@@ -13,7 +13,18 @@ NEED_A_CLOCK = ("optimistic-vi", "v-learning", "ogda")
 PLAYERS = (
     *(player for name in PATIENT for player in (name, f"{name},patience=0.01")),
     *("opportunist", "r-max", "fictitious-play", "minimax-q", "donq", "q-learning", "wolf-phc", "v-learning", "ogda"),
-    *("frozen", "challenger", "shadow", "tracker", "forecaster", "bait", "switcher", "portfolio", "spy"),
+    *(
+        "advantage-exp3",
+        "frozen",
+        "challenger",
+        "shadow",
+        "tracker",
+        "forecaster",
+        "bait",
+        "switcher",
+        "portfolio",
+        "spy",
+    ),
     *("best-response", "withholder"),
 )
 

@@ -11,7 +11,7 @@ from numba import njit
 from quantecon.optimize import minmax
 
 import arena
-from arena_agents import OptimisticVi, VLearning
+from arena_agents import LinearVi, OptimisticVi, VLearning
 from scripts import pick, uniform
 
 SEED = np.uint64(88172645463325252)
@@ -151,8 +151,116 @@ def v_learning(rewards, cumulative, stages, bonus, steps):
     return total
 
 
+@njit
+def advantage_exp3(rewards, cumulative, stages, steps):
+    n_states, n, m = rewards.shape
+    visits = np.zeros((stages, n_states))
+    values = np.zeros((stages, n_states))
+    scatter = np.full((stages, n_states), 0.1)
+    policy = np.full((stages, n_states, n), 1 / n)
+    random = SEED
+    total = mean = rare = rare_until = t = 0.0
+    for _ in range(steps // stages):
+        s = 0
+        for h in range(stages):
+            random, u = uniform(random)
+            random, v = uniform(random)
+            random, w = uniform(random)
+            a = draw_action(policy[h, s], u)
+            b = int(v * m)
+            following = pick(cumulative[s, a, b], w)
+            t += 1
+            if t >= rare_until:
+                rare = (t / visits.size) ** 0.4
+                rare_until = 1.05 * t
+            mean += (rewards[s, a, b] - mean) * 3 / (2 + t)
+            if visits[h, s] == 0:
+                values[h, s] = mean * (stages - h)
+            visits[h, s] += 1
+            delta = rewards[s, a, b] - values[h, s]
+            if h < stages - 1:
+                seen = visits[h + 1, following]
+                delta += 0.3 * min(1.0, rare / (1 + seen))
+                delta += values[h + 1, following] if seen else mean * (stages - h - 1)
+            values[h, s] += delta * 7 / (6 + visits[h, s])
+            root = math.sqrt(visits[h, s])
+            estimate = delta / (policy[h, s, a] + 0.2 / root)
+            scatter[h, s] += delta * estimate
+            policy[h, s, a] *= math.exp(0.33 * estimate / math.sqrt(scatter[h, s]))
+            largest = mass = 0.0
+            for i in range(n):
+                largest = max(largest, policy[h, s, i])
+            for i in range(n):
+                policy[h, s, i] = max(policy[h, s, i], largest / (20 * n * root))
+                mass += policy[h, s, i]
+            for i in range(n):
+                policy[h, s, i] /= mass
+            total += rewards[s, a, b]
+            s = following
+    return total
+
+
+@njit
+def linear_vi(rewards, cumulative, features, stages, bonus, steps):
+    """Known rewards, with the same rule for when to plan."""
+    n_states, n, m, d = features.shape
+    flat = features.reshape(-1, d)
+    gram = np.zeros((stages, d, d)) + np.eye(d)
+    arrivals = np.zeros((stages, n_states, d))
+    doubt = np.zeros((stages, n_states, n, m))
+    policy = np.zeros((stages, n_states, n))
+    growth = np.ones(stages)
+    random = SEED
+    total = 0.0
+    is_due = True
+    for _ in range(steps // stages):
+        s = 0
+        for h in range(stages):
+            if is_due:
+                values = np.zeros(n_states)
+                for stage in range(stages - 1, -1, -1):
+                    inverse = np.linalg.inv(gram[stage])
+                    doubt[stage] = ((flat @ inverse) * flat).sum(axis=1).reshape(rewards.shape)
+                    future = flat @ (inverse @ ((values - values.max()) @ arrivals[stage])) + values.max()
+                    q = rewards + future.reshape(rewards.shape) + (stage < stages - 1) * bonus * np.sqrt(doubt[stage])
+                    for state in range(n_states):
+                        values[state], policy[stage, state], _ = minmax(np.minimum(q[state], stages - stage))
+                growth[:] = 0.0
+            random, u = uniform(random)
+            random, v = uniform(random)
+            random, w = uniform(random)
+            a = draw_action(policy[h, s], u)
+            b = int(v * m)
+            following = pick(cumulative[s, a, b], w)
+            for i in range(d):
+                arrivals[h, following, i] += features[s, a, b, i]
+                for j in range(d):
+                    gram[h, i, j] += features[s, a, b, i] * features[s, a, b, j]
+            growth[h] += doubt[h, s, a, b]
+            is_due = growth[h] >= 1
+            total += rewards[s, a, b]
+            s = following
+    return total
+
+
+def linear_race(states, steps):
+    game = arena.make_game(f"linear,states={states}")
+    staged = game.with_protocol(deadline=5)
+    seat = arena.testing.seat(staged, horizon=steps)
+    low, high = game.reward_range
+    tables = arena.testing.seat(game).scaled_rewards, game.transitions.cumsum(axis=3)
+    features = game.features / np.linalg.norm(game.features, axis=3).max()
+    bonus = LinearVi(seat).memory.bonuses[0]
+    return (
+        f"`linear-vi`, {states} states, 5 stages",
+        lambda: steps * (arena.play(staged, "linear-vi", "uniform", horizon=steps).average_reward - low) / (high - low),
+        lambda: linear_vi(*tables, features, 5, bonus, steps),
+        3,
+    )
+
+
 def races(steps=10**6):
-    """Each piece of work, with Arena's job and the script's. Both return the total scaled reward."""
+    """Each piece of work, with Arena's job, the script's, and the target. Both jobs return the total scaled reward."""
     game = arena.make_game("random,states=10,actions=3")
     staged = game.with_protocol(deadline=10)
     tables = arena.testing.seat(game).scaled_rewards, game.transitions.cumsum(axis=3)
@@ -168,14 +276,25 @@ def races(steps=10**6):
         "PSRL-ZSG, 10 states",
         ours(game, "psrl-zsg"),
         lambda: psrl_zsg(*tables, game.prior, steps, np.random.default_rng(0)),
+        5,
     )
     yield (
         "`optimistic-vi`, 10 states, 10 stages",
         ours(staged, "optimistic-vi"),
         lambda: optimistic_vi(*tables, 10, optimism, steps),
+        2,
     )
     yield (
         "`v-learning`, 10 states, 10 stages",
         ours(staged, "v-learning"),
         lambda: v_learning(*tables, 10, bonus, steps),
+        1,
     )
+    yield (
+        "`advantage-exp3`, 10 states, 10 stages",
+        ours(staged, "advantage-exp3"),
+        lambda: advantage_exp3(*tables, 10, steps),
+        1.5,
+    )
+    yield linear_race(20, steps)
+    yield linear_race(200, steps)

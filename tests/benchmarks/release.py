@@ -1,4 +1,4 @@
-"""Times this Arena and release 0.1.0 in turns, on one core.
+"""Times this Arena and release 0.2.0 in turns, on one core.
 
     python tests/benchmarks/release.py PYTHON [WORD ...]
 
@@ -42,15 +42,15 @@ if agent == "Copycat":
 arena.play(game, agent, "uniform", horizon=5)
 times = []
 for _ in range(rounds):
-    started = time.perf_counter()
-    outcome = arena.play(game, agent, "uniform", horizon=horizon)
-    times.append(time.perf_counter() - started)
-print(min(times) / (outcome.episodes if sys.argv[5] == "plan" else 1))
+    started = time.process_time()
+    arena.play(game, agent, "uniform", horizon=horizon)
+    times.append(time.process_time() - started)
+print(min(times))
 """
 
 
-def play(game, agent, horizon, python, *, rounds=1, per="match"):
-    return Seconds(subprocess.check_output([python, "-c", PLAY, game, agent, str(horizon), str(rounds), per]))
+def play(game, agent, horizon, python, *, rounds=1):
+    return Seconds(subprocess.check_output([python, "-c", PLAY, game, agent, str(horizon), str(rounds)]))
 
 
 def tournament_command(spec, python):
@@ -85,11 +85,16 @@ def first_match(python):
 
 
 def planning(compare):
-    compare("A plan of `psrl-zsg` on `soccer`, 1,000 steps", partial(play, "soccer", "psrl-zsg", 1000, per="plan"), 4)
-    for agent in ("tracker", "spy"):
-        compare(f"`{agent}` on `soccer`, 10⁵ steps", partial(play, "soccer", agent, 10**5), 4)
-    for game in ("alesia", "pursuit"):
-        compare(f"`psrl-zsg` on `{game}`, 10⁴ steps", partial(play, game, "psrl-zsg", 10**4), 4)
+    for agent in ("psrl-zsg", "ucsg", "bayes-ucsg"):
+        long = partial(play, "random,states=6,deadline=1000", agent, 3000)
+        compare(f"`{agent}` on 6 states with a deadline of 1,000, 3,000 steps", long, 10)
+
+
+def large_planning(compare):
+    for agent in ("psrl-zsg", "ucsg", "bayes-ucsg"):
+        staged = partial(play, "pursuit,deadline=20", agent, 10**5)
+        compare(f"`{agent}` on `pursuit` with a deadline of 20, 10⁵ steps", staged, 4)
+    compare("`psrl-zsg` on `soccer`, 10⁵ steps", partial(play, "soccer", "psrl-zsg", 10**5), 2)
 
 
 def steps(compare):
@@ -99,27 +104,26 @@ def steps(compare):
 
 
 def tournaments(compare):
-    compare("The quickstart of 0.1.0", partial(tournament, QUICKSTART), 1.6)
+    compare("The quickstart without `shadow`", partial(tournament, QUICKSTART), 1)
     spec = AGAINST_UNIFORM.format(1000, 5000, "random")
-    compare("10,000 matches of 1,000 steps, minimax-Q against `uniform`", partial(tournament, spec), 3)
+    compare("10,000 matches of 1,000 steps, minimax-Q against `uniform`", partial(tournament, spec), 1)
     spec = AGAINST_UNIFORM.format(10**6, 1, "garnet,states=100000,actions=5")
-    compare("Minimax-Q from both seats of 100,000 states, 10⁶ steps", partial(tournament, spec), 3)
+    compare("Minimax-Q from both seats of 100,000 states, 10⁶ steps", partial(tournament, spec), 1)
 
 
 def first_run(compare):
-    compare("From a fresh install to the quickstart's first match, on two cores", first_match, 2)
+    compare("From a fresh install to the quickstart's first match, on two cores", first_match, 1)
 
 
 def large_games(compare):
-    compare(
-        "`arena solve` on `laser_tag(zero_sum=True)`", partial(solve, 'openspiel,game="laser_tag(zero_sum=True)"'), 3
-    )
-    compare("Refusing the default `oshi_zumo`", partial(solve, "openspiel,game=oshi_zumo"), 3)
-    compare("`arena solve` on RiverSwim of 100,000 states", partial(solve, "riverswim,states=100000"), 3)
+    solve(laser_tag := 'openspiel,game="laser_tag(zero_sum=True)"', sys.executable)
+    compare("`arena solve` on `laser_tag(zero_sum=True)`, the second time", partial(solve, laser_tag), 25)
+    compare("Refusing the default `oshi_zumo`", partial(solve, "openspiel,game=oshi_zumo"), 1)
+    compare("`arena solve` on RiverSwim of 100,000 states", partial(solve, "riverswim,states=100000"), 1)
 
 
 if __name__ == "__main__":
-    groups = [planning, steps, tournaments, first_run, large_games]
+    groups = [planning, large_planning, steps, tournaments, first_run, large_games]
     parser = argparse.ArgumentParser(description=__doc__, epilog=", ".join(group.__name__ for group in groups))
     parser.add_argument("release", type=os.path.abspath)
     parser.add_argument("words", nargs="*")
@@ -127,7 +131,7 @@ if __name__ == "__main__":
     pythons = (sys.executable, options.release)
 
     def compare(work, job, target, rounds=1):
-        row(work, *race(*(partial(job, python) for python in pythons), rounds=rounds, warm_up=False), "0.1.0", target)
+        row(work, *race(*(partial(job, python) for python in pythons), rounds=rounds, warm_up=False), "0.2.0", target)
 
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

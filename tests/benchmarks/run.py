@@ -90,7 +90,7 @@ def soccer(_):
 
 
 def learners(_):
-    for (work, ours, theirs), target in zip(learner_scripts.races(), (5, 2, 2), strict=True):
+    for work, ours, theirs, target in learner_scripts.races():
         row(f"{work}, 10⁶ steps", *race(ours, theirs, rounds=3), "numba script", target)
 
 
