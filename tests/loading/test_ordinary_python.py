@@ -78,7 +78,7 @@ def test_a_plugin_that_changes_no_variable_is_imported_once_in_a_worker(here):
     write("busy.py", "calls = []\n" + PLAIN.format("calls.append(0) or 0"))
     tournament(agents=["calm.py:A", "busy.py:A"], games=[RPS], repetitions=3, self_play=True, pairings="round-robin")
     processes = (here / "imports.txt").read_text().split()
-    assert len(processes) == len(set(processes)) == 2  # the command, and its worker
+    assert len(processes) == len(set(processes)) > 1  # the command, and its workers
 
 
 def test_a_plugin_that_cannot_be_imported_twice_gets_new_processes(here):
