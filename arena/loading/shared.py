@@ -24,6 +24,7 @@ class SharedImport(Import):
         self._refused: set[Code] = set()
         self._sorted: set[str] = set()  # the names in `sys.modules` that have been told apart
         self._users: set[str] = set()
+        self._places: set[object] = set()
 
     def import_module(self, name: str) -> ModuleType:
         return importlib.import_module(name)
@@ -41,7 +42,10 @@ class SharedImport(Import):
         return top != "__main__" and any(code.root(top) == folder for code in near)
 
     def note_states(self) -> None:
-        self._sorted.clear()  # as there may be further folders
+        places = {place for code in self.codes for place in (*code.folders, *code.packages)}
+        if not places <= self._places:  # so a module that was taken for a library may be users' code
+            self._places |= places
+            self._sorted.clear()
         super().note_states()
 
     def offers(self, code: Code) -> bool:

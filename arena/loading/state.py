@@ -13,13 +13,14 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from operator import attrgetter
-from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
 from arena.compiled.kernel import recipe
+from arena.loading.files import hash_of
 
 CACHED_FUNCTION = type(functools.cache(len))
 LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
@@ -54,20 +55,22 @@ def state_of(variables: Mapping[str, Any], is_users: IsUsers) -> dict[str, str]:
     """A hash for each variable, class and function, which is the same in every process."""
     state: dict[str, str] = {}
     found: dict[int, Any] = {}
+    hasher = _Hasher(file := io.BytesIO(), found, is_users)
     pending = list(_own(variables).items())
     for name, value in pending:  # the list grows
         known = len(found)
-        hashed = hashlib.sha256(state.get(name, "").encode())
-        hasher = _Hasher(hashed.update, found, is_users)
+        hasher.clear_memo()
+        file.seek(0)
+        file.truncate()
         try:
             hasher.dump(value)
         except Exception:
             hasher.hides_state = True
-        if hasher.hides_state:
-            state[HIDDEN] = name
-        state[name] = hashed.hexdigest()[:20]
+        state[name] = hashlib.sha256(state.get(name, "").encode() + file.getvalue()).hexdigest()[:20]
         if len(found) > known:
             pending += [(getattr(code, "__qualname__", name), _contents(code)) for code in list(found.values())[known:]]
+    if hasher.hides_state:
+        state[HIDDEN] = ""
     return state
 
 
@@ -93,10 +96,24 @@ def _contents(code: Any) -> object:
     if isinstance(code, type):
         return code.__bases__, sorted(_own(vars(code)).items())
     if isinstance(code, FunctionType):
-        return code.__code__, code.__defaults__, code.__kwdefaults__, code.__closure__, _own(vars(code))
+        return _instructions(code.__code__), code.__defaults__, code.__kwdefaults__, code.__closure__, _own(vars(code))
     if isinstance(code, CACHED_FUNCTION):  # any call may have changed what it has cached
         return code.__wrapped__, sum(code.cache_info()[:2])
     return recipe(code)[1]  # type: ignore[index]
+
+
+@functools.lru_cache(4096)
+def _instructions(code: CodeType) -> str:
+    """A hash of what some code does, without its file and its line numbers."""
+    constants = [
+        _instructions(value)
+        if isinstance(value, CodeType)
+        else sorted(map(repr, value))
+        if type(value) is frozenset
+        else value
+        for value in code.co_consts
+    ]
+    return hash_of(code.co_code, code.co_names, code.co_varnames, code.co_exceptiontable, constants)
 
 
 class _Hasher(pickle.Pickler):
@@ -104,8 +121,8 @@ class _Hasher(pickle.Pickler):
 
     hides_state = False
 
-    def __init__(self, write: Callable[[bytes], object], found: dict[int, Any], is_users: IsUsers) -> None:
-        super().__init__(SimpleNamespace(write=write), pickle.HIGHEST_PROTOCOL)
+    def __init__(self, file: io.BytesIO, found: dict[int, Any], is_users: IsUsers) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self._found = found
         self._is_users = is_users
 
@@ -133,8 +150,6 @@ class _Hasher(pickle.Pickler):
             return value.__name__.rpartition(".")[2]
         if id(value) in ONE_PER_PROCESS or type(value) in LOCKS or isinstance(value, io.FileIO | io.TextIOWrapper):
             return type(value).__name__
-        if isinstance(value, CodeType):  # without its file and its line numbers
-            return value.co_code, value.co_names, value.co_varnames, value.co_exceptiontable, value.co_consts
         if isinstance(value, CellType):
             return cell_contents(value)
         if isinstance(value, classmethod | staticmethod):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -69,6 +70,7 @@ def seat_folder(folder: Path, manifest: Manifest, scheduled: ScheduledMatch, sea
     return folder.absolute().joinpath("files", *names, f"repetition-{scheduled.repetition}-seat-{seat}")
 
 
+@lru_cache(2048)
 def file_name(label: str) -> str:
     """A name that any file system takes, and that no other label has, whatever the letter case."""
     safe = re.sub(r"[^\w=-]+", "_", label).strip("_")[:60]

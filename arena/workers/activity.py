@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +72,8 @@ class Recorder:
                 activity.was_repeated = True
 
             record = job.play(task._replace(folders=(first, second)), self._heartbeat, on_repeat)
-            record = self._add_inputs(job, task, self._reads, activity) or record
+            if fault := self._add_inputs(job, task, self._reads, activity):
+                record = replace(fault, steps=record.steps)
             for file in (file for folder in (first, second) if folder and self._root for file in files_in(folder)):
                 activity.files[self._at_home(file)] = file.read_bytes()
                 file.unlink()
