@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from operator import attrgetter
-from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -55,18 +55,17 @@ def state_of(variables: Mapping[str, Any], is_users: IsUsers) -> dict[str, str]:
     """A hash for each variable, class and function, which is the same in every process."""
     state: dict[str, str] = {}
     found: dict[int, Any] = {}
-    hasher = _Hasher(file := io.BytesIO(), found, is_users)
+    hasher = _Hasher(lambda data: hashed.update(data), found, is_users)
     pending = list(_own(variables).items())
     for name, value in pending:  # the list grows
         known = len(found)
         hasher.clear_memo()
-        file.seek(0)
-        file.truncate()
+        hashed = hashlib.sha256(state.get(name, "").encode())
         try:
             hasher.dump(value)
         except Exception:
             hasher.hides_state = True
-        state[name] = hashlib.sha256(state.get(name, "").encode() + file.getvalue()).hexdigest()[:20]
+        state[name] = hashed.hexdigest()[:20]
         if len(found) > known:
             pending += [(getattr(code, "__qualname__", name), _contents(code)) for code in list(found.values())[known:]]
     if hasher.hides_state:
@@ -121,8 +120,8 @@ class _Hasher(pickle.Pickler):
 
     hides_state = False
 
-    def __init__(self, file: io.BytesIO, found: dict[int, Any], is_users: IsUsers) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+    def __init__(self, write: Callable[[bytes], object], found: dict[int, Any], is_users: IsUsers) -> None:
+        super().__init__(SimpleNamespace(write=write), pickle.HIGHEST_PROTOCOL)
         self._found = found
         self._is_users = is_users
 

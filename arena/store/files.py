@@ -1,5 +1,6 @@
 """What plugins leave in a results' folder: their output, and the files of `seat.folder`."""
 
+import os
 import re
 from collections import Counter
 from contextlib import suppress
@@ -63,11 +64,11 @@ class OutputKeeper:
                 log.write(f"--- {who}: {title_of(self._manifest, scheduled, seat or 1)}\n{text.rstrip()}\n")
 
 
-def seat_folder(folder: Path, manifest: Manifest, scheduled: ScheduledMatch, seat: int) -> Path:
+def seat_folder(folder: Path, manifest: Manifest, scheduled: ScheduledMatch, seat: int) -> str:
     """Where one side of a match keeps its files."""
     own, rival = (manifest.players[scheduled.pairing.players[index]].label for index in (seat - 1, 2 - seat))
     names = map(file_name, (own, manifest.games[scheduled.game].label, rival))
-    return folder.absolute().joinpath("files", *names, f"repetition-{scheduled.repetition}-seat-{seat}")
+    return os.path.join(os.path.abspath(folder), "files", *names, f"repetition-{scheduled.repetition}-seat-{seat}")
 
 
 @lru_cache(2048)

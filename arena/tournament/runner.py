@@ -210,11 +210,11 @@ class Run:
             self._played.append(scheduled)
         return record
 
-    def _seat_folders(self, scheduled: ScheduledMatch) -> tuple[Path | None, Path | None]:
+    def _seat_folders(self, scheduled: ScheduledMatch) -> tuple[str, str]:
         first, second = (
             seat_folder(self.folder, self.manifest, scheduled, seat)
             if self.tournament.job.players[scheduled.pairing.players[seat - 1]].has_users_code
-            else None
+            else ""
             for seat in (1, 2)
         )
         return first, second

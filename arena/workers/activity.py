@@ -74,7 +74,9 @@ class Recorder:
             record = job.play(task._replace(folders=(first, second)), self._heartbeat, on_repeat)
             if fault := self._add_inputs(job, task, self._reads, activity):
                 record = replace(fault, steps=record.steps)
-            for file in (file for folder in (first, second) if folder and self._root for file in files_in(folder)):
+            for file in (
+                file for folder in (first, second) if folder and self._root for file in files_in(Path(folder))
+            ):
                 activity.files[self._at_home(file)] = file.read_bytes()
                 file.unlink()
         activity.printed = self._output.take()
@@ -102,8 +104,8 @@ class Recorder:
                     activity.inputs.append(Input(entries.index(entry), Path(name).as_posix(), held))
         return None
 
-    def _here(self, path: Path | None) -> Path | None:
-        return self._root / path.relative_to(path.anchor) if path and self._root else path
+    def _here(self, path: str) -> str:
+        return str(self._root.joinpath(*Path(path).parts[1:])) if path and self._root else path
 
     def _at_home(self, path: Path) -> Path:
         return (

@@ -40,7 +40,7 @@ class Task(NamedTuple):
     purpose: Literal["match", "start", "cost"] = "match"  # the last two play only its first steps
     budget: float = 0.0  # the seconds for which its cost is measured
     failed_metrics: tuple[tuple[int, str], ...] = ()  # the position and cause of each that ended a worker
-    folders: tuple[Path | None, Path | None] = (None, None)  # for each side's own files, if they are kept
+    folders: tuple[str, str] = ("", "")  # for each side's own files, if they are kept
     is_apart: bool = False  # no two instances may share an import, not even on trial
 
 
@@ -160,7 +160,8 @@ class Job:
         steps = timing_checkpoints(self.checkpoints[-1]) if task.purpose == "cost" else self.checkpoints
         first, second = (isinstance(player, int) and player < self.n_agents for player in (task.first, task.second))
         feedback = task.feedback or (self.feedback if first else "full", self.feedback if second else "full")
-        return MatchSettings(steps, task.scored, metrics, feedback, folders=task.folders)
+        own, other = (Path(folder) if folder else None for folder in task.folders)
+        return MatchSettings(steps, task.scored, metrics, feedback, folders=(own, other))
 
     def _solved_game(self, task: Task, heartbeat: Heartbeat) -> tuple[SolvedGame, Streams]:
         identity, entry, fixed = self.games[task.game]
