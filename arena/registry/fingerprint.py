@@ -24,7 +24,7 @@ SOURCE = "Arena's source"
 FILE = "the file "  # begins the name of such a part
 
 _ARENA = Path(__file__).parent.parent
-_IN_MATCHES = ("compiled", "game", "learning", "loading", "match", "registry", "solver", "workers", "arrays.py")
+_NOT_IN_MATCHES = {"authoring", "cli", "ranking", "search", "sharing", "store", "tables", "testing.py", "views"}
 _HASHED = (str, int, float, type(None), Path, Entry, Game, np.ndarray)
 
 
@@ -40,7 +40,7 @@ def differing(parts: Parts, others: Parts) -> list[str]:
 
 def platform() -> Parts:
     """The versions that every match depends on, and a hash of the code of Arena's that plays it."""
-    files = [path for path in sorted(_ARENA.rglob("*.py")) if path.relative_to(_ARENA).parts[0] in _IN_MATCHES]
+    files = [path for path in sorted(_ARENA.rglob("*.py")) if path.relative_to(_ARENA).parts[0] not in _NOT_IN_MATCHES]
     without_comments = [re.sub(rb"(?m)^ *(#.*)?\r?\n|\r", b"", path.read_bytes()) for path in files]
     versions = {package: version(package) for package in ("numpy", "scipy", "numba")}
     return {"python": "{}.{}".format(*sys.version_info), **versions, SOURCE: hash_of(without_comments)}
