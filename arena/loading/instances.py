@@ -127,7 +127,6 @@ class Instances:
         self.must_repeat = False  # instances turned out to share state, and will be kept apart from now on
         self._at_home: list[Origin] = list(outer._at_home) if outer else []
         self._sharing: list[Code] = outer._sharing if outer else []  # one for each instance of the ordinary import
-        self._used: list[Code] = outer._used if outer else []  # the same, with metrics
         self._private: list[tuple[list[PrivateImport], PrivateImport]] = []
         self._changed: set[str] = set()
 
@@ -138,7 +137,7 @@ class Instances:
             source = home_of(code) if code and self.use == "own" else SHARED
             if source is SHARED or not objects:
                 self._at_home += [origin] * is_instance
-                self._used += [code] if code else []
+                SHARED.in_use += [code] if code else []
                 self._sharing += [code] if code and is_instance else []
                 return source
         spare = objects.group.spare if objects else _spare.setdefault(code, [])  # type: ignore[arg-type]
@@ -165,7 +164,7 @@ class Instances:
             return self.take(origin, is_instance=False)
         if source is SHARED and origin.code and not SHARED.offers(origin.code):
             return self.take(origin, is_instance=False)
-        self._used += [origin.code] if origin.code and source is SHARED else []
+        SHARED.in_use += [origin.code] if origin.code and source is SHARED else []
         return source
 
     def _is_home_free(self, origin: Origin) -> bool:
@@ -215,9 +214,9 @@ class Instances:
                 private.close()
             else:
                 spare.append(private)
-        if is_outermost and self.use in ("tournament", "apart") and self._used:
+        if is_outermost and self.use in ("tournament", "apart") and SHARED.in_use:
             twice = self._shared_by_two()
-            changed = SHARED.changed_in_match(SHARED.reach(self._used)) | self._changed
+            changed = SHARED.changed_in_match(SHARED.reach(SHARED.in_use)) | self._changed
             if changed & twice and self.use == "tournament":
                 self.must_repeat = True
                 for code in self._sharing:
@@ -232,8 +231,10 @@ def instances(use: Use) -> Iterator[Instances]:
     made = Instances(use, outer)
     token = current.set(made)
     try:
-        with SHARED.adding_folders(made._used):
+        with SHARED.adding_folders(SHARED.in_use):
             yield made
     finally:
         current.reset(token)
         made.close(is_outermost=outer is None)
+        if outer is None:
+            SHARED.in_use.clear()

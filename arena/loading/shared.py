@@ -2,6 +2,7 @@
 
 import importlib
 import py_compile
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,6 +13,8 @@ from types import ModuleType
 from arena.loading.code import Code, folder_of, top_level
 from arena.loading.imports import Import, NotImported
 
+_FINDS_BY_NAME = re.compile(rb"pickle|torch\.load|joblib|dill|multiprocessing|ProcessPool")
+
 
 class SharedImport(Import):
     """A process has only one."""
@@ -21,6 +24,7 @@ class SharedImport(Import):
         self.added_path: list[str] = []
         self.adopted: set[str] = set()  # modules that the user imported first, and may have changed since
         self._sources: dict[str, bytes | None] = {}  # that each module was imported from
+        self.in_use: list[Code] = []  # by the match in play
         self._refused: set[Code] = set()
         self._sorted: set[str] = set()  # the names in `sys.modules` that have been told apart
         self._users: set[str] = set()
@@ -52,6 +56,8 @@ class SharedImport(Import):
         """Load some code, unless its names are taken or its files are no longer as they were."""
         if code in self.modules:
             return True
+        if any(map(_FINDS_BY_NAME.search, code.sources.values())):
+            self._make_way_for(code)
         sources = {name: code.sources.get(file) for name, file in code.files.items()}
         edited = {name for name, source in sources.items() if self._sources.get(name, source) != source}
         if code in self._refused or edited & self.adopted or not (code.is_current and _has_its_names(code)):
@@ -68,6 +74,21 @@ class SharedImport(Import):
             self.adopted |= (code.files.keys() & imported) - self._sources.keys()
         self._sources |= {name: code.sources.get(file) for name, file in code.files.items()}
         return True
+
+    def _make_way_for(self, code: Code) -> None:
+        """Take the names from other plugins that are not in use. Its pickles would find their classes, or none."""
+        tops = set(map(top_level, code.files))
+        taken = {other.root(top) for other in self.codes for top in tops if other.root(top) != code.root(top)}
+        others = [other for other in self.codes if not taken.isdisjoint(other.folders)]
+        if any(other in self.in_use or not self.adopted.isdisjoint(other.files) for other in others):
+            return
+        for other in others:
+            self.forget(self.reach([other]))
+            self.codes.remove(other)
+            self._sources = {name: source for name, source in self._sources.items() if name not in other.files}
+            sys.path[:] = [
+                entry for entry in sys.path if entry not in self.added_path or Path(entry) not in other.folders
+            ]
 
     def _try_loading(self, code: Code) -> bool:
         """It can still fail, by putting a folder on the path whose modules have the names of others."""

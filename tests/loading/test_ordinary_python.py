@@ -110,6 +110,34 @@ def test_namesakes_each_get_their_own_helpers(here):
     assert rewards() == dict(zip(agents, [0, 1, 2, 1, 2], strict=True))
 
 
+def test_a_namesake_s_pickle_finds_its_own_classes(here):
+    loads = "import model, pickle\nwith open(model.__file__ + '.saved', 'rb') as file: NET = pickle.load(file)\n"
+    for action in range(3):
+        write(f"{action}/model.py", f"class Net:\n    action = {action}")
+        (here / f"{action}/model.py.saved").write_bytes(b"cmodel\nNet\n(tR.")
+        write(f"{action}/bot.py", loads + PLAIN.format("NET.action"))
+    tournament(agents=["*/bot.py:A"], repetitions=2)
+    assert rewards() == {"0": 0, "1": 1, "2": 2}
+
+
+def test_an_installed_package_has_one_copy_of_its_classes_and_may_name_its_hooks_freely(here):
+    hooks = """
+@arena.hookimpl(specname="arena_agents")
+def first_agents():
+    return {"moody": A}
+@arena.hookimpl
+def arena_metrics():
+    return {"bold": lambda checkpoint: isinstance(checkpoint.agent, A) and checkpoint.agent.mood is Mood.VERY_BOLD}
+"""
+    write("site/moods/kinds.py", PARAMETERS.replace("        bold =", "        self.mood = mood\n        bold ="))
+    write("site/moods/__init__.py", "import arena\nfrom .kinds import A, Mood\n" + hooks)
+    write("site/moods-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: moods\nVersion: 1")
+    write("site/moods-1.dist-info/entry_points.txt", "[arena]\nmoods = moods")
+    tournament(agents=["moody", "moody,mood=very-bold"], env=os.environ | {"PYTHONPATH": str(here / "site")})
+    matches = arena.load("runs/spec").matches
+    assert (list(matches.average_reward), list(matches.bold)) == ([0, 1], [0, 1])
+
+
 def test_the_interpreter_is_left_as_it_is(here):
     before = (
         builtins.__import__,
