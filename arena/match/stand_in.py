@@ -284,7 +284,7 @@ def _feed(m: _Memory, step: Step) -> None:
         m.actions[step.state, step.action] += 1
         real_acted = m.real.callbacks[0].act != 0 and m.real.answer[0].action != MIXED
         progress.shown_steps += m.is_own_shown or real_acted
-        if progress.status == WORKING:
+        if progress.status == WORKING and m.steps[0] < m.horizon:  # the last step is left to the real agent
             _observe(m, step)
         m.position[0].is_interrupted |= episode.is_exceeded
         if episode.is_exceeded or m.steps[0] >= min(episode.ends, m.horizon):  # it plans before it acts

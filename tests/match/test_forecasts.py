@@ -289,14 +289,23 @@ def test_the_real_agent_is_asked_once_for_each_step(answer):
     assert play(RPS, Counts, "best-response", 50).agent.calls == 50
 
 
-def test_the_real_agent_is_the_last_to_write_a_file(here):
-    class Saves(learners.GreedyRemembers):
+@pytest.mark.parametrize("seed", range(4))
+def test_the_real_agent_is_the_last_to_write_a_file(here, seed):
+    class Saves(learners.SoftmaxRemembers):
+        steps = 0
+
+        def act(self, state):
+            Path("acted").write_text(str(id(self)))
+            return super().act(state)
+
         def observe(self, step):
             super().observe(step)
-            Path("last").write_text(str(id(self)))
+            self.steps += 1
+            if self.steps % 7 == 0:
+                Path("observed").write_text(str(id(self)))
 
-    agent = play(GAME, Saves, "best-response", 100).agent
-    assert Path("last").read_text() == str(id(agent))
+    agent = play(GAME, Saves, "best-response", 20, seed=seed).agent
+    assert Path("acted").read_text() == Path("observed").read_text() == str(id(agent))
 
 
 def test_a_stand_in_that_loses_track_or_is_retired_is_reported(here):
