@@ -73,7 +73,7 @@ class Clock:
     def visits(self, history: History) -> Ints:
         """The base game's visits, over all stages. `Episode(visit_limit=..., pooled=True)` puts a limit on them."""
         if not self.layout.staged:
-            return history.visits
+            return history._live.visits.copy()
         return pooled_visits(self.layout.base, self.shape[0], history._live.visits)
 
     def pooled(self, table: NDArray[Any]) -> Floats:

@@ -83,12 +83,15 @@ if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     score = partial(worst_regret, rivals=("shadow", "bait", "maximin", "best-response"), repetitions=4, seed=101)
     ratios = []
-    print("| Game | `advantage-exp3` | Tuned `wolf-phc` | Tuned `v-learning` | Ratio |\n|---|--:|--:|--:|--:|")
+    print("| Game | `advantage-exp3` | `wolf-phc`, one setting | `wolf-phc`, tuned | `v-learning`, tuned |")
+    print("|---|--:|--:|--:|--:|")
     for game in GAMES:
         has_clock = arena.make_game(game).round_length is not None
         theirs = [score(game, tuned(game, learner, has_clock)) for learner in list(TRIALS)[: 1 + has_clock]]
         ours = score(game, "advantage-exp3")
-        ratios.append(ours / min(theirs))
-        cells = [f"{regret:,.0f}" for regret in (ours, *theirs)] + [""] * (not has_clock)
-        print(f"| `{game}` | {' | '.join(cells)} | {ratios[-1]:.2f} |", flush=True)
-    print(f"\nThe geometric mean of the ratios is {np.exp(np.log(ratios).mean()):.2f}.")
+        common = score(game, {"use": "wolf-phc"} | STARTS[0])
+        ratios.append((ours / common, ours / min(common, *theirs)))
+        cells = [f"{regret:,.0f}" for regret in (ours, common, *theirs)] + [""] * (not has_clock)
+        print(f"| `{game}` | {' | '.join(cells)} |", flush=True)
+    to_common, to_best = np.exp(np.log(ratios).mean(axis=0))
+    print(f"\nIn the geometric mean, it has {to_common:.2f} of the one setting's regret, and {to_best:.2f} of the best.")
