@@ -33,7 +33,7 @@ def test_the_tutorial(here):
                 arena_command(*arguments, env=env)
             else:
                 subprocess.run([program, *arguments], check=True)
-    assert commands == 14
+    assert commands == 15
     board = arena.load("runs/ideas").leaderboard
     assert list(board[board["rank"] == 1].agent) == ["psrl-zsg"]
     assert (here / "runs/ideas/report/index.html").exists()

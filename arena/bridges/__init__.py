@@ -15,7 +15,7 @@ def to_pettingzoo(game: Any, *, max_cycles: int = 1000) -> "GameEnv":
     An episode is a round, and is truncated after `max_cycles` steps.
     """
     if find_spec("pettingzoo") is None:
-        raise InputError('PettingZoo is not installed. Run: pip install "markov-arena[pettingzoo]"')
+        raise InputError('PettingZoo is not installed. In a clone of Arena, run: pip install ".[pettingzoo]"')
     from arena.bridges.pettingzoo import GameEnv
     from arena.registry.games import make_game
 

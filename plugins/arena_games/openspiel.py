@@ -36,11 +36,13 @@ def openspiel(
 ) -> arena.Game:
     """A two-player zero-sum game from OpenSpiel, played in turns or with simultaneous moves.
 
-    Needs the extra `markov-arena[openspiel]`. In a game of turns, the side that waits has one action, and the
+    Needs Arena's extra `openspiel`. In a game of turns, the side that waits has one action, and the
     game's end is the END of a round. A game of simultaneous moves restarts when it ends, unless `rounds` is set.
     If `game` sets a `horizon`, the number of moves made is part of the state. If it does not, a game whose
     states are merged is played without OpenSpiel's default limit on moves, unless it pays at that limit, as
-    oshi_zumo does. The events are `wins_for`, `wins_against` and `draws`. The table is kept in the cache folder.
+    oshi_zumo does. A shorter `deadline` then takes the limit's place, and a discount that all but surely ends a round
+    first removes it. The events are `wins_for`, `wins_against` and `draws`, unless states are merged in a game that
+    pays before its end. The last 32 tables are kept in the cache folder.
 
     game         An OpenSpiel game string, such as "oshi_zumo(coins=6,size=1)".
     rounds       Make the end of a game of simultaneous moves an END, so that a round has OpenSpiel's value.
@@ -96,7 +98,7 @@ def _load(game: str, **overrides: int) -> tuple[Any, dict[str, Any]]:
     try:
         import pyspiel
     except ImportError:
-        raise arena.InputError('OpenSpiel is not installed. Run: pip install "markov-arena[openspiel]"') from None
+        raise arena.InputError('OpenSpiel is not installed. In a clone of Arena, run: pip install ".[openspiel]"') from None
     kind = pyspiel.GameType
     known = [
         t.short_name for t in pyspiel.registered_games() if t.information != kind.Information.IMPERFECT_INFORMATION

@@ -1,4 +1,4 @@
-"""Makes the stored results of the bundled suites again, and prints their tables for docs/benchmark.md.
+"""Makes the stored results of the bundled suites again, and prints their tables for docs/sharing.md.
 
     python tests/benchmarks/suites.py [SUITE...]           plays each spec, and packs its results
     python tests/benchmarks/suites.py --tune [SUITE...]    prints the tuned entries for each spec

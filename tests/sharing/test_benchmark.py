@@ -74,7 +74,7 @@ def test_a_copy_of_a_bundled_learner_gets_its_stored_figures_and_can_be_verified
     ("arguments", "message"),
     [
         (["uniform", "--suite", "postre"], 'there is no suite "postre". Did you mean "poster-1"?'),
-        (["uniform", "--suite", "unseen", "--repetitions", 11], "unseen-1 have 10 repetitions"),
+        (["uniform", "--suite", "unseen", "--repetitions", 21], "unseen-1 have 20 repetitions"),
         (["maximin", "--suite", "unseen"], "maximin declares `sees`"),
     ],
 )
