@@ -81,7 +81,8 @@ def run(
     from arena.views.solution import showing_exploration
 
     with showing_exploration():
-        backend, tournament = Backend(workers, client), prepare(read_spec(spec, keep_going=keep_going))
+        backend = Backend(workers, client)
+        tournament = prepare(read_spec(spec, keep_going=keep_going))
     folder = default_folder(tournament) if out is None else Path(out)
     screen = play_into(tournament, folder, backend, lambda: None)
     if faults := screen.scores.faults:

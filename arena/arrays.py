@@ -75,12 +75,14 @@ class Rows(NamedTuple):
 
 def rows_from_entries(rows: NDArray[Any], states: NDArray[Any], weights: Floats, shape: tuple[int, ...]) -> Rows:
     """Rows from (row, next state, weight) triples in any order. Repeated entries add up."""
-    n_rows, n_states = int(np.prod(shape)), shape[0]
+    n_rows = int(np.prod(shape))
+    n_states = shape[0]
     cells = rows.astype(np.int64) * n_states + states.astype(np.int64)
     if not (cells[1:] > cells[:-1]).all():
         order = np.argsort(cells, kind="stable")
         cells = cells[order]
         firsts = np.flatnonzero(np.concatenate([[True], cells[1:] != cells[:-1]]))
-        cells, weights = cells[firsts], np.add.reduceat(weights[order], firsts)
+        cells = cells[firsts]
+        weights = np.add.reduceat(weights[order], firsts)
     starts = np.concatenate([[0], np.cumsum(np.bincount(cells // n_states, minlength=n_rows))])
     return Rows(starts.astype(np.uint32), (cells % n_states).astype(np.uint32), np.array(weights, np.float64)).frozen()

@@ -32,7 +32,8 @@ def seat(
 
     `sees` is what the agent's class declares. An opponent's policy, if it is seen, is uniform.
     """
-    entry, number = resolve("game", game, Path()), validate(SeatNumber, seat, "seat")
+    entry = resolve("game", game, Path())
+    number = validate(SeatNumber, seat, "seat")
     streams = streams_of(entry, seed, repetition)
     drawn = draw_game(entry, streams)[0]
     solved = SolvedGame(drawn, solve_game(drawn))

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from tomlkit.items import Item
 
 _OPTIONAL_KEYS = ("name", "seats", "latex")  # of an entry
-_DEEPEST, _NUMBER_LIMIT = 40, 10**300
+_DEEPEST = 40
+_NUMBER_LIMIT = 10**300
 _TOO_DEEP = f"lists and tables are nested more than {_DEEPEST} deep. Is a closing bracket missing?"
 _TOO_LONG = "a whole number has more than 300 digits. Write a smaller one"
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")

@@ -41,7 +41,8 @@ TABLES = {"nan": [np.nan, 0.5, 0.5], "negative": [1.5, -0.5, 0], "short": [0.3, 
 class Mover(arena.Agent):
     def __init__(self, seat, *, how: str = "raises"):
         super().__init__(seat)
-        self.how, self.steps = how, 0
+        self.how = how
+        self.steps = 0
 
     def act(self, state):
         self.steps += 1
@@ -115,7 +116,8 @@ class Careless(arena.Agent):
 
     def __init__(self, seat, *, habit: Literal["masks", "copies", "two states", "first seat", "unseeded", "leaks"]):
         super().__init__(seat)
-        self.habit, self.last = habit, 0
+        self.habit = habit
+        self.last = 0
         os.environ["MATCHES"] = os.environ.get("MATCHES", "") + "x" * (habit == "leaks")
 
     def act(self, state):

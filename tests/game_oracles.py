@@ -63,7 +63,8 @@ def best_reply(game, opponent_policy):
 
 def successors(game, state, action, opponent_action):
     """The distribution that follows a joint action, all by label."""
-    s, a = game.state_labels.index(state), game.action_labels.index(action)
+    s = game.state_labels.index(state)
+    a = game.action_labels.index(action)
     row = game.transitions[s, a, game.opponent_action_labels.index(opponent_action)]
     return {game.state_labels[after]: row[after] for after in np.flatnonzero(row)}
 

@@ -33,7 +33,8 @@ class ClassTable(OwnTable):
 
 class DefaultTable(OwnTable):
     def __init__(self, seat, q=collections.defaultdict(lambda: 20.0)):  # noqa: B006
-        self.seat, self.q = seat, q
+        self.seat = seat
+        self.q = q
 
 
 @functools.cache
@@ -43,7 +44,8 @@ def cached_table():
 
 class CachedTable(OwnTable):
     def __init__(self, seat):
-        self.seat, self.q = seat, cached_table()
+        self.seat = seat
+        self.q = cached_table()
 
 
 class LazyTable(OwnTable):
@@ -62,7 +64,8 @@ class ClosureTable(OwnTable):
     table = staticmethod(_closed())
 
     def __init__(self, seat):
-        self.seat, self.q = seat, self.table()
+        self.seat = seat
+        self.q = self.table()
 
 
 finished = 0

@@ -17,9 +17,11 @@ def small_game(seed=0, states=4, scale=1.0, offset=0.0, masked=False):
     """A random game with 3x2 actions. Its rewards are sixteenths, so that rescaling them can be exact."""
     rng = np.random.default_rng(seed)
     rewards = rng.integers(0, 17, (states, 3, 2)) / 16
-    rewards[0, 0, 0], rewards[0, 1, 0] = 0, 1
+    rewards[0, 0, 0] = 0
+    rewards[0, 1, 0] = 1
     transitions = rng.dirichlet(np.full(states, 0.5), (states, 3, 2))
-    legal, opponent_legal = np.ones((states, 3), bool), np.ones((states, 2), bool)
+    legal = np.ones((states, 3), bool)
+    opponent_legal = np.ones((states, 2), bool)
     if masked:
         legal[1, 0] = legal[2, 1:] = opponent_legal[3, 0] = False
     return arena.Game(scale * rewards + offset, transitions, legal=legal, opponent_legal=opponent_legal)
@@ -73,7 +75,8 @@ def noting_solves(base):
     class Noting(base):
         def __init__(self, seat, **parameters):
             super().__init__(seat, **parameters)
-            self.solves, solve = [], self.optimist.solve
+            self.solves = []
+            solve = self.optimist.solve
 
             def noted(model, **settings):
                 self.solves.append((self.history.steps + 1, model, settings))
@@ -82,7 +85,8 @@ def noting_solves(base):
             self.optimist.solve = noted
 
         def plan(self, history):
-            self.history, self.counts_at_plan = history, history.transitions
+            self.history = history
+            self.counts_at_plan = history.transitions
             return super().plan(history)
 
     return Noting

@@ -20,7 +20,8 @@ def blocks(page):
 
 
 def test_the_tutorial(here):
-    env, commands = None, 0
+    env = None
+    commands = 0
     for text, language, code in blocks("tutorial.md"):
         if language != "sh":
             write(re.findall(r"as\s`([\w/]+\.(?:py|toml))`", text)[-1], code)

@@ -74,7 +74,11 @@ def trial_games() -> list[Game]:
 HORIZON = 1000
 DRAWS = 5
 _RESTRICTED: tuple[Feedback, ...] = ("bandit", "uninformed")
-AGENT, TABLE, MOVES, FORECASTING = 0, 1, 2, 3  # the players of the trial tournament
+# The players of the trial tournament.
+AGENT = 0
+TABLE = 1
+MOVES = 2
+FORECASTING = 3
 
 
 class Finding(NamedTuple):
@@ -93,7 +97,8 @@ def examine_agent(
 
     Without `games`, which are entries, it plays the trial games.
     """
-    entry, accepted = resolve("agent", agent, Path()), list[tuple[Entry, SolvedGame]]()
+    entry = resolve("agent", agent, Path())
+    accepted = list[tuple[Entry, SolvedGame]]()
     for game in (resolve("game", game, Path()) for game in games or trial_games()):
         drawn = draw_repeatably(game, streams_of(game, 0, 0))[0]
         if refusal := _refusal(entry, solved := SolvedGame(drawn, solve_game(drawn)), "full"):
@@ -187,7 +192,8 @@ def _play(tournament: Tournament, tasks: list[Task], fresh_process: bool) -> dic
 def _fault(tasks: list[Task], records: dict[int, Record]) -> str:
     if not tasks:
         return ""
-    task, record = tasks[0], records[tasks[0].number]
+    task = tasks[0]
+    record = records[tasks[0].number]
     seat = 1 if task.first == AGENT else 2
     return f"{record.status} in seat {seat} after {record.steps:,} steps: {record.detail.rstrip()}"
 
@@ -230,7 +236,8 @@ def _forecast(record: Record) -> Finding:
 
 
 def _speed(entry: Entry, label: str, game: Game) -> Finding:
-    horizon, seconds = 100, 0.0
+    horizon = 100
+    seconds = 0.0
     play(game, entry, RandomTable, horizon=horizon, checkpoints=1, metrics=[])  # loads its kernels
     while seconds < 0.1 and horizon < 10**7:
         horizon *= 10
@@ -256,7 +263,8 @@ def examine_game(game: Any) -> Iterator[Finding]:
         yield Finding("ok", check)
         check = "a certified value"
         solutions = [solve_game(game) for game in games]
-        value, round_value = solutions[0].value, solutions[0].round_value
+        value = solutions[0].value
+        round_value = solutions[0].round_value
         worth = f"{value:z.10g}" if round_value is None else f"{round_value:z.10g} a round, {value:z.10g} a step"
         yield Finding("ok", f"{check}: {worth}, with span {solutions[0].span:.4g}")
     except InputError as error:

@@ -22,7 +22,8 @@ def write_package(folder: Path) -> list[Path]:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists, and is left untouched. Choose another name")
     words = re.split("[-_. ]", given.lower())
-    name, module = "-".join(words), "_".join(words)
+    name = "-".join(words)
+    module = "_".join(words)
     if keyword.iskeyword(module) or module in sys.stdlib_module_names or _importable(module) or installed().named(name):
         raise InputError(f'"{name}" is already the name of a module or a plugin. Try "my-{name}"')
     values = {

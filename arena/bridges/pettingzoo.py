@@ -39,7 +39,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     def __init__(self, game: Game, max_cycles: int) -> None:
         if not max_cycles >= 1:
             raise InputError(f"max_cycles must be at least 1, not {max_cycles}")
-        self.game, self.max_cycles = game, max_cycles
+        self.game = game
+        self.max_cycles = max_cycles
         self.metadata = {"name": game.name or "arena_game", "render_modes": ["ansi"]}
         self.render_mode = "ansi"
         self.possible_agents = list(AGENTS)

@@ -47,7 +47,9 @@ class Bound:
         layout = _pack(buffer, _unnamed(memory, fields)), *fields
         self.address: int = buffer.ctypes.data
         self.call = _Call(_trampoline(function, memory, layout), self.address)
-        self.call.function, self.call.memory, self.call.buffer = function, memory, buffer
+        self.call.function = function
+        self.call.memory = memory
+        self.call.buffer = buffer
 
     def entry(self, argument_type: Any) -> int:
         """The code's address, for `call_entry` with an argument of this numba type."""
@@ -233,4 +235,5 @@ def _entry_caller(*, propagate: bool) -> Any:
 
 # Inside a kernel, these run `Bound.entry` on `Bound.address` and an argument. An exception passes through the
 # first, and makes the second return False.
-call_entry, try_entry = _entry_caller(propagate=True), _entry_caller(propagate=False)
+call_entry = _entry_caller(propagate=True)
+try_entry = _entry_caller(propagate=False)

@@ -46,7 +46,9 @@ class KernelCache:
     """Takes the place of a numba dispatcher's cache. `compiled` is the dispatcher's own copy of `function`."""
 
     def __init__(self, function: FunctionType, compiled: FunctionType, options: dict[str, Any]) -> None:
-        self._function, self._compiled, self._options = function, compiled, options
+        self._function = function
+        self._compiled = compiled
+        self._options = options
         self._name = hashlib.sha256(f"{function.__module__}.{function.__qualname__}".encode()).hexdigest()[:12]
 
     @property

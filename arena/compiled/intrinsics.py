@@ -43,7 +43,8 @@ def _multiply_wide(_: Any, first_type: Any, second_type: Any) -> Any:
     """The high and the low 64 bits of the product of two unsigned numbers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide, word = ir.IntType(128), ir.IntType(64)
+        wide = ir.IntType(128)
+        word = ir.IntType(64)
         product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
         halves = [builder.trunc(half, word) for half in (builder.lshr(product, wide(64)), product)]
         return context.make_tuple(builder, signature.return_type, halves)

@@ -64,7 +64,8 @@ def compile_with(function: _Function, **options: Any) -> _Function:
     own = FunctionType(original.__code__, original.__globals__, None, original.__defaults__, original.__closure__)
     own.__kwdefaults__ = original.__kwdefaults__
     dispatcher: Any = numba.njit(**options)(update_wrapper(own, original))
-    dispatcher.__wrapped__, dispatcher._cache = original, KernelCache(original, own, options)
+    dispatcher.__wrapped__ = original
+    dispatcher._cache = KernelCache(original, own, options)
     return cast(_Function, dispatcher)
 
 

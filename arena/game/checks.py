@@ -198,7 +198,8 @@ def declared_range(given: ArrayLike | None, base: BaseGame) -> tuple[float, floa
         )
     low, high = bounds.tolist()
     if base.ends:
-        low, high = min(low, 0.0), max(high, 0.0)
+        low = min(low, 0.0)
+        high = max(high, 0.0)
     least, most = paid_range(base)
     if least < low or most > high:
         raise InputError(f"reward_range is {low:g} to {high:g}, but the rewards run from {least!r} to {most!r}")
@@ -224,7 +225,9 @@ def distributions(listed: TransitionList, playable: Mask, place: Place) -> Trans
     rows, states, weights, rewards = listed
     keep = playable.ravel()[rows] & (weights != 0)
     if not keep.all():
-        rows, states, weights = rows[keep], states[keep], weights[keep]
+        rows = rows[keep]
+        states = states[keep]
+        weights = weights[keep]
         rewards = None if rewards is None else rewards[keep]
     if (bad := ~(np.isfinite(weights) & (weights > 0))).any():
         k = np.argmax(bad)
@@ -245,9 +248,12 @@ def base_game(
     """The game of these checked tables, with one more state if some transition is to END."""
     rows, states, weights, paid = listed
     if ends := bool(states.min() == END_STATE):
-        ended, row = len(start), rewards.size
-        rows, states = np.append(rows, row), np.append(np.where(states == END_STATE, ended, states), ended)
-        weights, paid = np.append(weights, 1.0), None if paid is None else np.append(paid, 0.0)
+        ended = len(start)
+        row = rewards.size
+        rows = np.append(rows, row)
+        states = np.append(np.where(states == END_STATE, ended, states), ended)
+        weights = np.append(weights, 1.0)
+        paid = None if paid is None else np.append(paid, 0.0)
         rewards, start, legal, opponent_legal = map(_with_one_more, (rewards, start, legal, opponent_legal))
         legal[ended, 0] = opponent_legal[ended, 0] = True
         events = {event: _with_one_more(counts) for event, counts in events.items()}
@@ -264,7 +270,8 @@ def _with_one_more(table: NDArray[Any]) -> NDArray[Any]:
 
 def transition_shape(given: tuple[int, ...], shape: tuple[int, ...]) -> None:
     """Refuse a table of transitions that does not go with rewards of this shape."""
-    full, flat = (*shape, shape[0]), (math.prod(shape), shape[0])
+    full = (*shape, shape[0])
+    flat = (math.prod(shape), shape[0])
     if given not in (full, flat):
         raise InputError(f"transitions must have shape {full} or {flat} to match the rewards, not {given}")
 

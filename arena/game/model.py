@@ -346,7 +346,9 @@ class Game:
 
     def _apply_clock(self) -> "Game":
         """Set the attributes of the game that is played."""
-        base, deadline, discount = self._base, self._given_deadline, self.discount
+        base = self._base
+        deadline = self._given_deadline
+        discount = self.discount
         if self.file_details.start_doubt and (base.ends or deadline is not None or discount is not None):
             raise InputError(self.file_details.start_doubt)
         left_out = 0.0
@@ -362,8 +364,11 @@ class Game:
         def staged(table: NDArray[Any]) -> NDArray[Any]:
             return table if base_state is None else table[base_state]
 
-        rewards, legal, opponent_legal = staged(base.rewards), staged(base.legal), staged(base.opponent_legal)
-        means, ended = rewards[joint_legal(legal, opponent_legal)], np.zeros(len(base.start), np.bool_)
+        rewards = staged(base.rewards)
+        legal = staged(base.legal)
+        opponent_legal = staged(base.opponent_legal)
+        means = rewards[joint_legal(legal, opponent_legal)]
+        ended = np.zeros(len(base.start), np.bool_)
         ended[-1] = base.ends
         self._set(
             n_states=len(rewards),

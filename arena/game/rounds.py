@@ -92,7 +92,8 @@ class BaseGame:
         order = np.arange(self.rewards.size).reshape(self.rewards.shape).swapaxes(1, 2).ravel()
         varying = None if self.varying is None else self.varying.take(order)
         if varying is not None and varying.rewards is not None:
-            rows, rewards = varying.rows.owners(), 0.0 - varying.rewards
+            rows = varying.rows.owners()
+            rewards = 0.0 - varying.rewards
             varying = merge_outcomes(len(order), rows, varying.states, varying.weights, rewards, varying.done)
         return BaseGame(
             rewards=_swap_seats(0.0 - self.rewards),
@@ -140,15 +141,21 @@ def _list_discounted(
 
 def _restarts(outcomes: Outcomes, base: BaseGame, targets: Ints, others: int) -> Outcomes:
     """The same rows when the clock runs out: their rewards, and then the start, whose states are `targets`."""
-    lengths, weights, rewards = np.minimum(np.diff(outcomes.starts), 1), None, outcomes.rewards
+    lengths = np.minimum(np.diff(outcomes.starts), 1)
+    weights = None
+    rewards = outcomes.rewards
     if rewards is not None:
         nowhere = np.zeros(len(rewards), np.uint32)
         paid = merge_outcomes(len(lengths), outcomes.rows.owners(), nowhere, outcomes.weights, rewards, outcomes.done)
-        lengths, weights, rewards = np.diff(paid.starts), paid.weights, paid.rewards
-    rows, n = np.repeat(np.arange(len(lengths)), lengths), len(targets)
+        lengths = np.diff(paid.starts)
+        weights = paid.weights
+        rewards = paid.rewards
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    n = len(targets)
     n_states, n_actions, n_opponent_actions = base.rewards.shape
     check_game_size(n_states, n_actions, n_opponent_actions, others + len(rows) * n)
-    states, chances = np.tile(targets.astype(np.uint32), len(rows)), np.tile(base.start[base.start > 0], len(rows))
+    states = np.tile(targets.astype(np.uint32), len(rows))
+    chances = np.tile(base.start[base.start > 0], len(rows))
     done = np.ones(len(states), np.bool_)
     if weights is None or rewards is None:
         return Outcomes(np.append(0, np.cumsum(lengths) * n).astype(np.uint32), states, chances, None, done)
@@ -187,15 +194,19 @@ def reachable_pairs(base: BaseGame, deadline: int) -> tuple[Ints, Ints]:
     for layer in layers(base):
         if len(found) == deadline or stages.setdefault(layer.tobytes(), len(found)) < len(found):
             break
-        n_pairs, n_transitions = n_pairs + len(layer), n_transitions + int(sizes[found[-1]].sum() if found else 0)
+        n_pairs = n_pairs + len(layer)
+        n_transitions = n_transitions + int(sizes[found[-1]].sum() if found else 0)
         found.append(layer)
         check()
-    lengths, states = np.array([len(layer) for layer in found]), np.concatenate(found)
+    lengths = np.array([len(layer) for layer in found])
+    states = np.concatenate(found)
     if (left := deadline - len(found)) > 0:
         first = stages[layer.tobytes()]
-        cycle, later = np.concatenate(found[first:]), np.resize(lengths[first:], left)
+        cycle = np.concatenate(found[first:])
+        later = np.resize(lengths[first:], left)
         check(int(later.sum()), int(later.sum()) // len(cycle) * int(sizes[cycle].sum()))
-        lengths, states = np.append(lengths, later), np.append(states, np.resize(cycle, later.sum()))
+        lengths = np.append(lengths, later)
+        states = np.append(states, np.resize(cycle, later.sum()))
     return np.repeat(np.arange(deadline), lengths), states
 
 
@@ -210,9 +221,13 @@ def layers(base: BaseGame) -> Iterator[Ints]:
 
 def staged_outcomes(base: BaseGame, stage: Ints, base_state: Ints, as_they_fall: bool) -> Outcomes:
     """The outcomes of the pairs from `reachable_pairs`. The last stage leads to the first."""
-    n_states, per_state, last = len(base.start), base.rewards[0].size, int(np.searchsorted(stage, stage[-1]))
-    outcomes, rows = base.outcomes(as_they_fall), base_state[:, None] * per_state + np.arange(per_state)
-    going, pairs = outcomes.take(rows[:last].ravel()), stage * n_states + base_state
+    n_states = len(base.start)
+    per_state = base.rewards[0].size
+    last = int(np.searchsorted(stage, stage[-1]))
+    outcomes = base.outcomes(as_they_fall)
+    rows = base_state[:, None] * per_state + np.arange(per_state)
+    going = outcomes.take(rows[:last].ravel())
+    pairs = stage * n_states + base_state
     following = np.repeat((stage[:last] + 1) * n_states, np.diff(going.starts[::per_state])) + going.states
     going = going._replace(states=np.searchsorted(pairs, following).astype(np.uint32))
     firsts = np.arange(np.count_nonzero(base.start))

@@ -57,7 +57,8 @@ def game_from_rules(
     own = _choices(actions, "actions")
     rules = Rules(start, rule, own, own if opponent_actions is None else _choices(opponent_actions), label)
     walk = list_outcomes(rules) if samples is None else sample_outcomes(rules, samples)
-    first, second = walk.first, walk.second
+    first = walk.first
+    second = walk.second
     shape = (len(walk.states), len(first.numbers), len(second.numbers))
     rewards = np.asarray(walk.rewards)
     rows = np.repeat(joint_rows(first, second), walk.lengths)

@@ -103,8 +103,10 @@ class Walk:
         self.second = _Side(rules.opponent_actions, "opponent_actions")
         self.states: list[Hashable] = list(self.start)
         self.numbers = {state: number for number, state in enumerate(self.states)} | {END: END_STATE}
-        self.lengths, self.targets = array("I"), array("i")
-        self.weights, self.rewards = array("d"), array("d")
+        self.lengths = array("I")
+        self.targets = array("i")
+        self.weights = array("d")
+        self.rewards = array("d")
         self.events: defaultdict[str, dict[int, float]] = defaultdict(dict)
 
     def explore(self) -> Iterator[int]:

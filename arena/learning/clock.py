@@ -35,18 +35,22 @@ class Clock:
     def __init__(self, seat: Seat) -> None:
         self.timed = seat.deadline is not None or seat.discount is not None
         states = np.arange(seat.n_states)
-        firsts, base, stage_starts = states, states, np.array([0, seat.n_states])
+        firsts = states
+        base = states
+        stage_starts = np.array([0, seat.n_states])
         if seat.stage is not None and seat.base_state is not None:
             _, firsts, base = np.unique(seat.base_state, return_index=True, return_inverse=True)
             stage_starts = np.searchsorted(seat.stage, np.arange(seat.stage[-1] + 2))
         self._firsts = firsts
         self.shape = (len(firsts), seat.n_actions, seat.n_opponent_actions)
-        self.legal, self.opponent_legal = seat.legal[firsts], seat.opponent_legal[firsts]
+        self.legal = seat.legal[firsts]
+        self.opponent_legal = seat.opponent_legal[firsts]
         start = np.flatnonzero(seat.start) if self.timed else states[:0]
         discount = 1.0 if seat.discount is None else seat.discount
         weights = seat.start[start] if self.timed else np.zeros(0)
         self.layout = Layout(seat.deadline is not None, discount, stage_starts, base, seat.ended.copy(), start, weights)
-        self._per_state, self._room = seat.n_actions * seat.n_opponent_actions, 0
+        self._per_state = seat.n_actions * seat.n_opponent_actions
+        self._room = 0
         self._apply: Bound | None = None
         if self.layout.staged:
             self._base_rows = (base[:, None] * self._per_state + np.arange(self._per_state)).ravel()
@@ -104,7 +108,8 @@ class Clock:
 @unchecked
 def _pool(memory: tuple[Ints, Ints, Ints, Floats], arrays: tuple[Ints, Ints, Floats, Ints, Ints, Floats]) -> int:
     """Add up the rows of each base state's copies. `totals` is 0 between rows."""
-    (base, copies, copy_starts, totals), (starts, states, weights, new_starts, new_states, new_weights) = memory, arrays
+    (base, copies, copy_starts, totals) = memory
+    (starts, states, weights, new_starts, new_states, new_weights) = arrays
     per_state = (len(starts) - 1) // len(base)
     new_starts[0] = end = 0
     for s in range(len(totals)):
@@ -114,10 +119,12 @@ def _pool(memory: tuple[Ints, Ints, Ints, Floats], arrays: tuple[Ints, Ints, Flo
                 for k in range(starts[copy * per_state + j], starts[copy * per_state + j + 1]):
                     following = base[states[k]]
                     if totals[following] == 0:
-                        new_states[end], end = following, end + 1
+                        new_states[end] = following
+                        end = end + 1
                     totals[following] += weights[k]
             for k in range(first, end):
-                new_weights[k], totals[new_states[k]] = totals[new_states[k]], 0.0
+                new_weights[k] = totals[new_states[k]]
+                totals[new_states[k]] = 0.0
             new_starts[s * per_state + j + 1] = end
     return end
 
@@ -125,13 +132,17 @@ def _pool(memory: tuple[Ints, Ints, Ints, Floats], arrays: tuple[Ints, Ints, Flo
 @unchecked
 def _apply(memory: tuple[Layout, Rows, Ints], arrays: tuple[Ints, Ints, Floats]) -> bool:
     """Fill `played`. Returns False if it has too little room."""
-    (clock, played, successor), (starts, states, weights) = memory, arrays
-    per_state, n_stages, end = (len(played.starts) - 1) // len(clock.base), len(clock.stage_starts) - 1, 0
+    (clock, played, successor) = memory
+    (starts, states, weights) = arrays
+    per_state = (len(played.starts) - 1) // len(clock.base)
+    n_stages = len(clock.stage_starts) - 1
+    end = 0
     for stage in range(n_stages):
         last_stage = clock.staged and stage == n_stages - 1
         going = 0.0 if last_stage else clock.discount
         following = stage + 1 if clock.staged and not last_stage else stage
-        low, high = clock.stage_starts[following], clock.stage_starts[following + 1]
+        low = clock.stage_starts[following]
+        high = clock.stage_starts[following + 1]
         if clock.staged and 0 < stage < n_stages - 1 and _repeats(clock, stage):
             end = _copy_stage(played, clock.stage_starts[stage - 1], clock.stage_starts[stage], per_state)
             if end < 0:
@@ -143,7 +154,8 @@ def _apply(memory: tuple[Layout, Rows, Ints], arrays: tuple[Ints, Ints, Floats])
             successor[clock.base[s]] = s
         for s in range(clock.stage_starts[stage], clock.stage_starts[stage + 1]):
             for j in range(per_state):
-                first, last = starts[clock.base[s] * per_state + j], starts[clock.base[s] * per_state + j + 1]
+                first = starts[clock.base[s] * per_state + j]
+                last = starts[clock.base[s] * per_state + j + 1]
                 if end + np.int64(last) - np.int64(first) + len(clock.start_states) + 1 > len(played.states):
                     return False
                 if going > 0 and clock.ended[s]:
@@ -199,5 +211,6 @@ def _shift(old: NDArray[Any], new: NDArray[Any], by: int) -> None:
 
 @inlined
 def _append(rows: Rows, end: int, state: int, weight: float) -> int:
-    rows.states[np.uint64(end)], rows.weights[np.uint64(end)] = state, weight
+    rows.states[np.uint64(end)] = state
+    rows.weights[np.uint64(end)] = weight
     return end + 1

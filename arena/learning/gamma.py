@@ -18,7 +18,8 @@ from arena.match.streams import draw
 
 BATCH = 1024  # small enough to stay in the first-level cache
 
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has trailing zero bits
+_LN2_HIGH = 0.6931471803691238  # it has trailing zero bits
+_LN2_LOW = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
@@ -90,8 +91,12 @@ def open_uniform(key: np.uint64, index: int) -> float:
 @unchecked
 def fill_small(stream: Stream, shape: float, out: Floats) -> None:
     """Fill `out` with Gamma(shape), for a shape below 1, by Ahrens and Dieter's algorithm GS. It can underflow to 0."""
-    key, proposals, top, power = stream.key, stream.proposals, 1 + shape / np.e, 1 / shape
-    filled, partial = 0, stream.partial
+    key = stream.key
+    proposals = stream.proposals
+    top = 1 + shape / np.e
+    power = 1 / shape
+    filled = 0
+    partial = stream.partial
     while filled < len(out):
         size = min(BATCH, (int((len(out) - filled) * (1 + shape)) + 23) // 16 * 16)
         first = reserve(stream, 2 * size)
@@ -118,13 +123,20 @@ def fill_small(stream: Stream, shape: float, out: Floats) -> None:
 @unchecked
 def fill_large(stream: Stream, out: Floats) -> None:
     """Replace each shape in `out`, all from 1, with a gamma draw, by Marsaglia and Tsang's method."""
-    key, proposals, shapes, places = stream.key, stream.proposals, stream.shapes, stream.places
-    size, taken, partial = 0, 0, stream.partial
+    key = stream.key
+    proposals = stream.proposals
+    shapes = stream.shapes
+    places = stream.places
+    size = 0
+    taken = 0
+    partial = stream.partial
     while size or taken < len(out):
         more = min(BATCH - size, len(out) - taken)
         for i in range(more):
-            shapes[np.uint64(size + i)], places[np.uint64(size + i)] = out[np.uint64(taken + i)], taken + i
-        size, taken = size + more, taken + more
+            shapes[np.uint64(size + i)] = out[np.uint64(taken + i)]
+            places[np.uint64(size + i)] = taken + i
+        size = size + more
+        taken = taken + more
         first = reserve(stream, 3 * size)
         for i in range(size):
             proposals[i] = np.sqrt(-2 * log(open_uniform(key, first + i)))
@@ -135,13 +147,15 @@ def fill_large(stream: Stream, out: Floats) -> None:
         for i in range(size):
             proposals[i] = 1 + proposals[i] / np.sqrt(9 * shapes[i] - 3)
         for i in range(size):
-            d, root = shapes[i] - 1 / 3, max(proposals[i], 1e-100)
+            d = shapes[i] - 1 / 3
+            root = max(proposals[i], 1e-100)
             bound = d * (3 * log(root) - (root - 1) * (root * root + root + 1))
             proposals[i] = d * root * root * root if (proposals[i] > 0) & (partial[i] < bound) else -1.0
         rejected = 0
         for i in range(size):
             out[places[i]] = proposals[i]
             if proposals[i] < 0:
-                shapes[rejected], places[rejected] = shapes[i], places[i]
+                shapes[rejected] = shapes[i]
+                places[rejected] = places[i]
                 rejected += 1
         size = rejected

@@ -31,8 +31,10 @@ class Optimist:
     def __init__(self, seat: Seat, back_up: Callable[[Tables, Any], None], clock: Clock | None = None) -> None:
         self.tables = empty_tables(seat)
         self.policy = self.tables.policy
-        self.lower, self.upper = 0.0, 1.0
-        self._back_up, self._lacks_rewards = back_up, None if seat.knows_rewards else seat
+        self.lower = 0.0
+        self.upper = 1.0
+        self._back_up = back_up
+        self._lacks_rewards = None if seat.knows_rewards else seat
         self._clock = clock.layout if clock and clock.timed else None
         self._base = self.tables
         if clock and clock.layout.staged:
@@ -55,7 +57,8 @@ class Optimist:
         if rewards is None and self._lacks_rewards:
             rewards = self._lacks_rewards.scaled_rewards  # raises, and names the cause
         if rewards is not None:
-            self.tables.rewards[:], self._lacks_rewards = rewards, None
+            self.tables.rewards[:] = rewards
+            self._lacks_rewards = None
         if self._base is self.tables:
             iterate = _iteration(self._back_up)
             self.lower, self.upper = iterate(self.tables, model, self._clock, float(tolerance), float(damping), sweeps)
@@ -69,7 +72,8 @@ def _iteration(back_up: Any) -> _Solver:
     def iterate(
         tables: Tables, model: Any, clock: Layout | None, tolerance: float, damping: float, sweeps: int
     ) -> tuple[float, float]:
-        lower, upper = 0.0, 1.0
+        lower = 0.0
+        upper = 1.0
         for _ in range(sweeps):
             check_signals()
             back_up(tables, model)
@@ -88,9 +92,11 @@ def _iteration(back_up: Any) -> _Solver:
 @inlined
 def _discount(tables: Tables, clock: Layout) -> None:
     """Turn the base game's q into that of the game which restarts with probability 1 − discount."""
-    q, restart = tables.q, _at_start(tables.bias, clock)
+    q = tables.q
+    restart = _at_start(tables.bias, clock)
     for s in range(q.shape[0]):
-        going, stopping = 0.0 if clock.ended[s] else clock.discount, (1 - clock.discount) * (restart - tables.bias[s])
+        going = 0.0 if clock.ended[s] else clock.discount
+        stopping = (1 - clock.discount) * (restart - tables.bias[s])
         for a in range(q.shape[1]):
             for b in range(q.shape[2]):
                 q[s, a, b] = tables.rewards[s, a, b] + going * (q[s, a, b] - tables.rewards[s, a, b]) + stopping
@@ -99,7 +105,10 @@ def _discount(tables: Tables, clock: Layout) -> None:
 @cache
 def _induction(back_up: Any) -> _Solver:
     def induct(tables: Tables, base: Tables, model: Any, clock: Layout) -> tuple[float, float]:
-        q, values, starts, n_stages = tables.q, tables.bias, clock.stage_starts, len(clock.stage_starts) - 1
+        q = tables.q
+        values = tables.bias
+        starts = clock.stage_starts
+        n_stages = len(clock.stage_starts) - 1
         for stage in range(n_stages - 1, -1, -1):
             check_signals()
             if stage < n_stages - 1:

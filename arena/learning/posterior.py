@@ -39,9 +39,13 @@ class Posterior:
 
     def __init__(self, seat: Seat, concentration: float | None = None) -> None:
         self.concentration = prior_weight(seat, concentration)
-        self.clock, self._rewards = Clock(seat), RewardEstimate(seat)
-        n_states, playable = self.clock.shape[0], joint_legal(self.clock.legal, self.clock.opponent_legal).ravel()
-        n_rows, self._n_live, self._pieces = len(playable), int(playable.sum()), _pieces(n_states, self.concentration)
+        self.clock = Clock(seat)
+        self._rewards = RewardEstimate(seat)
+        n_states = self.clock.shape[0]
+        playable = joint_legal(self.clock.legal, self.clock.opponent_legal).ravel()
+        n_rows = len(playable)
+        self._n_live = int(playable.sum())
+        self._pieces = _pieces(n_states, self.concentration)
         self.dense = self._pieces == n_states  # whether it draws every entry, and breaks no sticks
         empty = Rows(np.zeros(n_rows + 1, np.uint32), np.empty(0, np.uint32), np.empty(0))
         self._sampler = _Sampler(
@@ -99,7 +103,8 @@ class Posterior:
         self._sample = self._sampler.sample.frozen()  # a copied view no longer shows its array
 
     def _use(self, sample: Rows, room: int) -> None:
-        self._sampler, self._sample = self._sampler._replace(sample=sample, seen=np.empty(room)), sample.frozen()
+        self._sampler = self._sampler._replace(sample=sample, seen=np.empty(room))
+        self._sample = sample.frozen()
         self._draw = Bound(_sample_dense if self.dense else _sample_sparse, self._sampler)
 
 
@@ -139,7 +144,10 @@ def _fill_seen(sampler: _Sampler, counts: Rows, extra: float) -> None:
 def _sample_dense(sampler: _Sampler, arrays: tuple[Indices, Indices, Floats]) -> None:
     """A gamma draw for every entry, normalised by row. The counts come as a plain tuple, which is quicker to pass."""
     counts = Rows(*arrays)
-    n_states, stream, starts, weights = sampler.n_states, sampler.stream, sampler.sample.starts, sampler.sample.weights
+    n_states = sampler.n_states
+    stream = sampler.stream
+    starts = sampler.sample.starts
+    weights = sampler.sample.weights
     n_unseen = len(weights) - len(counts.weights)
     _fill_equal(stream, sampler.concentration, sampler.unseen[:n_unseen])
     _fill_seen(sampler, counts, sampler.concentration)
@@ -152,7 +160,8 @@ def _sample_dense(sampler: _Sampler, arrays: tuple[Indices, Indices, Floats]) ->
             row[counts.states[k]] = sampler.seen[k]
         for j in range(len(row)):
             is_unseen = row[j] < 0
-            row[j], used = sampler.unseen[used] if is_unseen else row[j], used + np.uint64(is_unseen)
+            row[j] = sampler.unseen[used] if is_unseen else row[j]
+            used = used + np.uint64(is_unseen)
         if sampler.concentration * n_states < 0.1 and counts.starts[i] == counts.starts[i + 1]:
             _redraw_in_logs(stream, sampler.concentration, row)
         total = 0.0
@@ -167,7 +176,8 @@ def _sample_dense(sampler: _Sampler, arrays: tuple[Indices, Indices, Floats]) ->
 def _redraw_in_logs(stream: Stream, shape: float, row: Floats) -> None:
     """Gamma(a) = Gamma(a + 1)·U^(1/a), relative to the largest, for a row whose draws could all underflow."""
     _fill_equal(stream, shape + 1, row)
-    first, largest = reserve(stream, len(row)), -np.inf
+    first = reserve(stream, len(row))
+    largest = -np.inf
     for j in range(len(row)):
         row[j] = shape * log(row[j]) + log(open_uniform(stream.key, first + j))
         largest = max(largest, row[j])
@@ -182,9 +192,13 @@ def _sample_sparse(sampler: _Sampler, given: tuple[Indices, Indices, Floats, int
     The last piece takes the rest of the stick. Each observed entry takes the place of a piece, as it leaves the
     prior a smaller share. So nearly all rows have one length, which makes every loop over them quicker.
     """
-    counts, pieces = Rows(given[0], given[1], given[2]), given[3]
-    n_states, stream, (starts, states, weights) = sampler.n_states, sampler.stream, sampler.sample
-    mass, one = sampler.concentration * n_states, np.uint64(1)
+    counts = Rows(given[0], given[1], given[2])
+    pieces = given[3]
+    n_states = sampler.n_states
+    stream = sampler.stream
+    (starts, states, weights) = sampler.sample
+    mass = sampler.concentration * n_states
+    one = np.uint64(1)
     _fill_seen(sampler, counts, 0.0)
     n_visited = 0
     for i in range(len(sampler.playable)):
@@ -198,30 +212,38 @@ def _sample_sparse(sampler: _Sampler, given: tuple[Indices, Indices, Floats, int
     _break_sticks(stream, mass, n_states, states[:size], weights[:size])
 
     for i in range(len(sampler.playable)):
-        k, last, stick = np.uint64(starts[i]), np.uint64(starts[i + 1]) - one, 1.0
+        k = np.uint64(starts[i])
+        last = np.uint64(starts[i + 1]) - one
+        stick = 1.0
         if counts.starts[i + 1] > counts.starts[i]:
             n_visited -= 1
             total = prior = sampler.unseen[n_visited]
             for j in range(counts.starts[i], counts.starts[i + 1]):
                 total += sampler.seen[j]
             for j in range(counts.starts[i], counts.starts[i + 1]):
-                states[k], weights[k], k = counts.states[j], sampler.seen[j] / total, k + one
+                states[k] = counts.states[j]
+                weights[k] = sampler.seen[j] / total
+                k = k + one
             stick = prior / total
         if sampler.playable[i]:
             for j in range(k, last):
                 left = stick * weights[j]
-                weights[j], stick = stick - left, left
+                weights[j] = stick - left
+                stick = left
             weights[last] = stick
 
 
 @unchecked
 def _break_sticks(stream: Stream, mass: float, n_states: int, states: Indices, shares: Floats) -> None:
     """The share of its stick that each break leaves, which is Beta(mass, 1), and the state that gets the rest."""
-    key, first, power = stream.key, reserve(stream, len(shares)), 1 / mass
+    key = stream.key
+    first = reserve(stream, len(shares))
+    power = 1 / mass
     for k in range(len(shares)):
         spot = draw(key, first + k) * n_states  # its whole part and its fraction are independent
         state = np.int32(spot)
-        states[k], shares[k] = state, 1 - (spot - state)
+        states[k] = state
+        shares[k] = 1 - (spot - state)
     if abs(mass - 1) > 1e-12:
         for k in range(len(shares)):
             shares[k] = exp(log(shares[k]) * power)

@@ -38,7 +38,9 @@ class _Watched(NamedTuple):
 
 @compact
 def _keep_up(m: _Shown, step: Step) -> None:
-    s, moved, reply = unsigned(step.next_state), False, m.reply
+    s = unsigned(step.next_state)
+    moved = False
+    reply = m.reply
     for b in range(m.table.shape[1]):
         moved |= reply.answered[s, b] != m.table[s, b]
     if moved:
@@ -69,7 +71,8 @@ class Responder(PolicyAgent):
 
     def __init__(self, seat: Seat, window: float | None = None) -> None:
         super().__init__(seat)
-        self._legal, self._rewards = seat.legal.copy(), RewardEstimate(seat)
+        self._legal = seat.legal.copy()
+        self._rewards = RewardEstimate(seat)
         self.planner = Planner(seat, legal=self._legal)
         tables = self.planner.tables
         reply = _Reply(self.policy, tables.legal, tables.q, tables.opponent_policy)
@@ -77,7 +80,8 @@ class Responder(PolicyAgent):
         if window is None:
             self.learn_with(_keep_up, _Shown(reply, seat.opponent_policy))
         else:
-            weights, keep = uniform(seat.opponent_legal), max(1 - 1 / window, 0.0)
+            weights = uniform(seat.opponent_legal)
+            keep = max(1 - 1 / window, 0.0)
             self._watched = _Watched(reply, weights, np.zeros(weights.shape), keep, np.ones(1, np.bool_))
             self.learn_with(_watch, self._watched)
 
@@ -90,7 +94,8 @@ class Responder(PolicyAgent):
             n = missed.sum(axis=1, keepdims=True)
             fade = m.keep**n
             worth = 1.0 if m.keep == 1 else (1 - fade) / (1 - m.keep) / np.maximum(n, 1)
-            m.weights[:], m.counted[:] = fade * m.weights + worth * missed, m.counted + missed
+            m.weights[:] = fade * m.weights + worth * missed
+            m.counted[:] = m.counted + missed
         return np.asarray(m.weights / m.weights.sum(axis=1, keepdims=True))
 
     def respond(self, rows: Rows, history: History, *, tolerance: float = 1e-9) -> bool:
@@ -110,7 +115,8 @@ class Responder(PolicyAgent):
         """Play this table, and only watch, until the next `respond`. For a responder with a window."""
         if self._watched is None:
             raise TypeError("only a Responder with a window can hold a policy")
-        self.policy, self._watched.replying[0] = policy, False
+        self.policy = policy
+        self._watched.replying[0] = False
 
     def restrict(self, actions: Mask) -> None:
         """From the next `respond`, reply only with these actions [s, a]: at least one legal action in each state."""

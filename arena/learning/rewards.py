@@ -35,11 +35,16 @@ class RewardEstimate:
         if self._known:
             return
         low, high = seat.reward_range
-        self._low, self._width, self._rng, self._clock = low, high - low or 1.0, seat.rng, Clock(seat)
+        self._low = low
+        self._width = high - low or 1.0
+        self._rng = seat.rng
+        self._clock = Clock(seat)
         self._bernoulli = seat.noise == "bernoulli"
         self._noise = 0.0 if isinstance(seat.noise, str | None) else seat.noise / self._width
-        playable, ended = seat.playable, seat.ended[:, None, None]
-        self._unknown, self._certain = playable & ~ended, np.where(playable & ended, -low / self._width, 0.0)
+        playable = seat.playable
+        ended = seat.ended[:, None, None]
+        self._unknown = playable & ~ended
+        self._certain = np.where(playable & ended, -low / self._width, 0.0)
 
     def average(self, history: History, untried: float) -> Floats | None:
         """The mean of the payments, or `untried` where there have been none."""
@@ -65,12 +70,15 @@ class RewardEstimate:
             mean = (total + 1) / (n + 2)
             deviation = np.sqrt(mean * (1 - mean) / (n + 3))
         else:
-            low, width, squares = self._low, self._width, self._clock.pooled(history.reward_squares)
+            low = self._low
+            width = self._width
+            squares = self._clock.pooled(history.reward_squares)
             squares = (squares - low * (2 * width * total + n * low)) / width**2
             scatter = squares + (0.25 + PRIOR_VARIANCE) - (total + 0.5) ** 2 / (n + 1)
             variance = np.maximum(np.maximum(scatter, PRIOR_VARIANCE) / (n + 1), self._noise**2)
             weight = np.maximum(variance / PRIOR_VARIANCE, 1.0)  # of the prior, in payments
-            mean, deviation = (total + 0.5 * weight) / (n + weight), np.sqrt(variance / (n + weight))
+            mean = (total + 0.5 * weight) / (n + weight)
+            deviation = np.sqrt(variance / (n + weight))
         return Moments(self._complete(mean), deviation * self._unknown, np.where(self._unknown, n, np.inf))
 
     def sample(self, history: History) -> Floats | None:

@@ -136,7 +136,8 @@ class Team(PolicyAgent):
 
     def recruit(self, entry: AgentFactory) -> Player:
         """Build a member from a parameter of type `AgentSpec`. The team sees whatever its members see."""
-        present, self.policy = self.policy.copy(), self.seat.uniform_policy
+        present = self.policy.copy()
+        self.policy = self.seat.uniform_policy
         member = entry.build(self.seat)
         self._recruits.append((member, self.policy.copy()))
         self.policy = present
@@ -146,7 +147,8 @@ class Team(PolicyAgent):
         """Put a member in play, with its table as it left it."""
         if self.acting is not None:
             self._table_of(self.acting)[:] = self.policy
-        self.acting, self.policy = member, self._table_of(member)
+        self.acting = member
+        self.policy = self._table_of(member)
 
     def _has_only_tables(self) -> bool:
         """Whether it has members, and no `Agent` is among them."""

@@ -70,12 +70,18 @@ class Scorer:
         metrics: Mapping[str, Metric],
         failures: dict[str, str],
     ) -> None:
-        self._own, self._other, self._curves, self._metrics, self._failures = own, other, curves, metrics, failures
-        self._values, self._meter = curves["exploitability"], other.solved.exploitability
+        self._own = own
+        self._other = other
+        self._curves = curves
+        self._metrics = metrics
+        self._failures = failures
+        self._values = curves["exploitability"]
+        self._meter = other.solved.exploitability
         # Small tables are copied by the loop at each checkpoint, so that it need not stop for them.
         is_small = not metrics and len(self._values) * own.table.size <= MOST_KEPT
         self.kept_tables = np.empty((len(self._values) if is_small else 0, *own.table.shape))
-        self._guess, self._last_table = self._meter.first_guess(), np.full(own.table.shape, nan)
+        self._guess = self._meter.first_guess()
+        self._last_table = np.full(own.table.shape, nan)
         self._n_checkpoints = self._n_tables = 0  # that have been measured
 
     @property
@@ -92,7 +98,8 @@ class Scorer:
         """Measure up to this many checkpoints. The last figure stands for later ones, until they are measured."""
         if passed == self._n_checkpoints:
             return
-        first, own = (passed - 1 if self.must_pause else self._n_checkpoints), self._own
+        first = passed - 1 if self.must_pause else self._n_checkpoints
+        own = self._own
         tables = self.kept_tables[first:passed]
         if self.must_pause:
             tables = own.table[None] if own.has_table else np.full((1, *own.table.shape), nan)
@@ -106,12 +113,15 @@ class Scorer:
         self._values[first:passed] = np.append(self._values[first], values[is_new])[is_new.cumsum()]
         if afresh:
             self._values[-1] = self._meter.measure(tables[-1:], self._meter.first_guess())[0]
-        self._values[passed:], self._last_table[:] = self._values[passed - 1], tables[-1]
-        self._n_checkpoints, self._n_tables = passed, self._n_tables + int(wanted.sum())
+        self._values[passed:] = self._values[passed - 1]
+        self._last_table[:] = tables[-1]
+        self._n_checkpoints = passed
+        self._n_tables = self._n_tables + int(wanted.sum())
 
     def apply_metrics(self, k: int) -> None:
         """Call each metric that has not failed, once checkpoint k has its other figures."""
-        own, heartbeat = self._own, self._own.heartbeat
+        own = self._own
+        heartbeat = self._own.heartbeat
         policy, opponent_policy = (frozen(side.table) if side.has_table else None for side in (own, self._other))
         checkpoint = Checkpoint(
             step=own.history.steps,

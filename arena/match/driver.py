@@ -59,9 +59,15 @@ class SeatDriver:
         heartbeat: Heartbeat,
         other_answers: list[Any],
     ) -> None:
-        self.number, self.factory, self.solved, self.feedback = number, factory, solved, feedback
-        self.history, self.visits = history, history._live.visits
-        self.heartbeat, self.callbacks, self.episode = heartbeat, Callbacks(), EpisodeState(ends=NEVER)
+        self.number = number
+        self.factory = factory
+        self.solved = solved
+        self.feedback = feedback
+        self.history = history
+        self.visits = history._live.visits
+        self.heartbeat = heartbeat
+        self.callbacks = Callbacks()
+        self.episode = EpisodeState(ends=NEVER)
         self.table = solved.uniform_policy.copy()
         self.answer = Answer()
         self.other_answers = other_answers  # where the loop puts what `act` returns, if not a number from 0
@@ -110,14 +116,16 @@ class SeatDriver:
 
     def is_due(self, now: int) -> bool:
         """Whether some episode has ended. One whose visit limit came too soon is put off instead."""
-        exceeded, due = self.episode.is_exceeded, False
+        exceeded = self.episode.is_exceeded
+        due = False
         if not exceeded and self.episode.ends > now:
             return False
         for turn in self._turns:
             turn.is_due = turn.ends <= now
             if exceeded and turn.limits is not None and (len(self._turns) == 1 or self._exceeds(turn)):
                 turn.is_due = now >= turn.earliest
-                turn.ends, turn.limits = turn.earliest, None
+                turn.ends = turn.earliest
+                turn.limits = None
             due |= turn.is_due
         if not due:
             self._publish()
@@ -125,7 +133,8 @@ class SeatDriver:
 
     def plan(self, now: int, followed: bool) -> None:
         """Call each `plan` that is due. `followed` says that the watched agent plans at this step too."""
-        turns, heartbeat = self._turns, self.heartbeat
+        turns = self._turns
+        heartbeat = self.heartbeat
         for depth, turn in enumerate(turns, 1):  # which a team's plan changes from `depth` on
             if turn.is_due or (followed and turn.follows):
                 agent = turn.agent
@@ -171,7 +180,8 @@ class SeatDriver:
             raise RuleViolation(f"plan must return an arena.Episode, not {episode!r:.80}. Episode() never plans again")
         steps, limits, turn.follows, min_steps, converged, patience, pooled = episode
         least = _whole_steps(min_steps) if min_steps else 1
-        turn.is_due, turn.earliest = False, now + (max(least, int(patience * (now + 1))) if patience else least)
+        turn.is_due = False
+        turn.earliest = now + (max(least, int(patience * (now + 1))) if patience else least)
         turn.ends = NEVER if steps is None else max(now + _whole_steps(steps), turn.earliest)
         turn.limits = None if limits is None else np.array(limits)
         turn.is_pooled = pooled and len(self._pool.base) > 0
@@ -192,10 +202,13 @@ class SeatDriver:
 
     def _publish(self) -> None:
         """Tell the loop when to stop for a plan, and whom to call."""
-        ends, limited, self.follows = NEVER, False, False
+        ends = NEVER
+        limited = False
+        self.follows = False
         pooled = False
         for turn in self._turns:
-            ends, self.follows = turn.ends if turn.ends < ends else ends, self.follows or turn.follows
+            ends = turn.ends if turn.ends < ends else ends
+            self.follows = self.follows or turn.follows
             if turn.limits is not None and turn.is_pooled:
                 left = (turn.limits - self._pooled_visits()).reshape(self._pool.allowance.shape)
                 self._pool.allowance[...] = np.minimum(self._pool.allowance, left) if pooled else left
@@ -204,7 +217,9 @@ class SeatDriver:
                 self._limits[...] = np.minimum(self._limits, turn.limits) if limited else turn.limits
                 limited = True
         episode = self.episode
-        episode.ends, episode.is_limited, episode.is_new = ends, limited, True
+        episode.ends = ends
+        episode.is_limited = limited
+        episode.is_new = True
         episode.is_pooled = pooled
         learner = getattr(turn.agent, "_learner", None)
         if turn.follows and self.watched and self.watched.is_steady and turn.agent._is_idle():
@@ -226,7 +241,8 @@ class SeatDriver:
             self._kept.append(self._take_answer)
             callbacks.take_answer = id(self._kept[-1])
         callbacks.kernel, callbacks.memory = (learner.entry(step_type()), learner.address) if learner else (0, 0)
-        callbacks.act, callbacks.observe = self._address_of(act), self._address_of(observe)
+        callbacks.act = self._address_of(act)
+        callbacks.observe = self._address_of(observe)
 
     def _take_answer(self, state: int) -> bool:
         """If `act` has just returned one probability for each action, write them into the table."""

@@ -63,7 +63,8 @@ def refusing(who: str) -> Iterator[None]:
 def describe(error: BaseException) -> tuple[str, str]:
     """The status for an exception, and its cause on one line followed by the traceback from the plugin's code on."""
     if isinstance(error, RuleViolation):
-        status, cause = error.status, str(error)
+        status = error.status
+        cause = str(error)
     else:
         status = record.OUT_OF_MEMORY if isinstance(error, MemoryError) else record.ERROR
         cause = " ".join(f"{type(error).__name__}: {error}".removesuffix(": ").split())[:500]

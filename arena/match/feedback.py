@@ -74,7 +74,8 @@ def restricted_layout(outcomes: Outcomes, shape: tuple[int, ...], seat: int, fee
     """`outcomes` and `shape` are the first seat's."""
     s, *actions = np.unravel_index(outcomes.rows.owners(), shape)
     own, other = (0, 1) if seat == 1 else (1, 0)
-    n_actions, n_seen = shape[1 + own], 1 if feedback == "uninformed" else shape[1 + other]
+    n_actions = shape[1 + own]
+    n_seen = 1 if feedback == "uninformed" else shape[1 + other]
     rows = (s * n_actions + actions[own]) * n_seen + actions[other] % n_seen
     keys, entries = np.unique(rows << 33 | outcomes.states.astype(np.int64) << 1 | outcomes.done, return_inverse=True)
     starts = np.searchsorted(keys >> 33, np.arange(shape[0] * n_actions * n_seen + 1))
@@ -87,7 +88,8 @@ def restricted_history(
 ) -> tuple[History, Restriction]:
     """A side's history, and what the loop fills it through. `shape` is the game's, from that side."""
     shape = (*shape[:2], 1) if feedback == "uninformed" else shape
-    taken, paid = Rows(layout.starts, layout.states, np.zeros(len(layout.states))), np.zeros((*shape, 2))
+    taken = Rows(layout.starts, layout.states, np.zeros(len(layout.states)))
+    paid = np.zeros((*shape, 2))
     history = History(LiveCounts(steps, np.zeros(shape, np.int64), taken, layout.done, False), paid=paid)
     return history, Restriction(True, feedback == "uninformed", layout.entries, taken.weights, paid.reshape(-1, 2))
 

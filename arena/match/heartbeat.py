@@ -2,8 +2,14 @@
 
 from ctypes import Structure, c_double, c_int64
 
-ARENA, OTHER_PLUGIN, METRIC = 0, 3, 4  # the second is a game; for the third, `call` is the metric's position
-ACT, OBSERVE, BUILD, PLAN = 0, 1, 2, 3  # nested planners count on from PLAN
+ARENA = 0
+OTHER_PLUGIN = 3  # a game
+METRIC = 4  # `call` is then the metric's position
+
+ACT = 0
+OBSERVE = 1
+BUILD = 2
+PLAN = 3  # nested planners count on from PLAN
 STAND_IN = 2**32  # is added to `call` while the code that runs is a stand-in's
 
 

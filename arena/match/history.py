@@ -30,7 +30,8 @@ def _snapshot(read: Callable[["History"], _Value]) -> Callable[["History"], _Val
 
     @wraps(read)
     def cached(history: "History") -> _Value:
-        steps, snapshots = history._live.steps.item(0), history._snapshots
+        steps = history._live.steps.item(0)
+        snapshots = history._snapshots
         if (kept := snapshots.get(name)) is None or kept[0] != steps:
             fresh: Any = read(history)
             snapshots[name] = kept = steps, fresh
@@ -47,7 +48,9 @@ class History:
 
     def __init__(self, live: LiveCounts, *, means: Floats | None = None, paid: Floats | None = None) -> None:
         """The side is paid either the `means`, or amounts whose sum and sum of squares are in `paid[s, a, b]`."""
-        self._live, self._means, self._paid = live, means, paid
+        self._live = live
+        self._means = means
+        self._paid = paid
         self._snapshots: dict[str, Any] = {}
         self._collector: tuple[Callable[[bool], int], Rows] | None = None
 
@@ -129,14 +132,17 @@ def _collect(memory: tuple[LiveCounts, Indices, Indices, Floats], with_restarts:
             for b in range(n_opponent_actions):
                 if visits[s, a, b]:
                     i = (s * n_opponent_actions + b) * n_actions + a if is_mirrored else row
-                    last_state, count = -1, 0.0
+                    last_state = -1
+                    count = 0.0
                     for k in range(taken.starts[i], taken.starts[i + 1]):
                         if taken.states[k] == last_state:
                             end -= count > 0
                         else:
-                            last_state, count = signed(taken.states[k]), 0.0
+                            last_state = signed(taken.states[k])
+                            count = 0.0
                         count += taken.weights[k] if with_restarts or not done[k] else 0.0
-                        states[unsigned(end)], counts[unsigned(end)] = last_state, count
+                        states[unsigned(end)] = last_state
+                        counts[unsigned(end)] = count
                         end += count > 0
                 row += 1
                 starts[row] = end

@@ -16,15 +16,22 @@ from arena.match.state import BAD_MIX, ILLEGAL, MIXED, MatchState, SeatState
 from arena.match.streams import draw, draw_bits
 
 # What `advance` returns. The heartbeat names the seat at fault.
-PAUSED, AT_CHECKPOINT, ILLEGAL_ACTION, BAD_POLICY = 0, 1, 2, 3
+PAUSED = 0
+AT_CHECKPOINT = 1
+ILLEGAL_ACTION = 2
+BAD_POLICY = 3
 
 
 @compact
 def advance(match: MatchState, until: int) -> int:
     """Play up to step `until`, a visit limit, a fault, or a checkpoint if asked to pause there."""
-    first, second, game = match.first, match.second, match.dynamics
-    position, heartbeat = match.position[0], match.heartbeat[0]
-    one, two = signed(1), signed(2)  # numba would compile a helper again for each literal
+    first = match.first
+    second = match.second
+    game = match.dynamics
+    position = match.position[0]
+    heartbeat = match.heartbeat[0]
+    one = signed(1)  # numba would compile a helper again for each literal
+    two = signed(2)
     if first.episode[0].is_new or second.episode[0].is_new:
         for state in range(len(match.expected_gaps)):
             match.expected_gaps[state] = np.nan
@@ -32,11 +39,15 @@ def advance(match: MatchState, until: int) -> int:
         side = first if seat == 1 else second
         state = begin_episode(side) if side.episode[0].is_new else -1
         if state >= 0:
-            heartbeat.seat, position.fault_state = seat, state
+            heartbeat.seat = seat
+            position.fault_state = state
             return BAD_POLICY
-    n_actions, n_opponent_actions = unsigned(first.policy.shape[1]), unsigned(second.policy.shape[1])
-    first_acts, second_acts = first.callbacks[0].act != 0, second.callbacks[0].act != 0
-    first_learns, second_learns = learns(first), learns(second)
+    n_actions = unsigned(first.policy.shape[1])
+    n_opponent_actions = unsigned(second.policy.shape[1])
+    first_acts = first.callbacks[0].act != 0
+    second_acts = second.callbacks[0].act != 0
+    first_learns = learns(first)
+    second_learns = learns(second)
     first_listens = first_learns or first.callbacks[0].stand_in_kernel != 0
     second_listens = second_learns or second.callbacks[0].stand_in_kernel != 0
     first_is_limited = is_limited(first)
@@ -48,8 +59,11 @@ def advance(match: MatchState, until: int) -> int:
     s = unsigned(position.state)
     result = PAUSED
     position.is_interrupted = 0
-    total, error, gaps = position.rewards, position.rounding, position.gaps
-    outcome, reward = unsigned(0), 0.0
+    total = position.rewards
+    error = position.rounding
+    gaps = position.gaps
+    outcome = unsigned(0)
+    reward = 0.0
     while True:
         checkpoint = match.checkpoints[position.checkpoints]
         stop = t + 1 if must_plan else min(until, checkpoint, t + (256 if calls_out else 65536))
@@ -86,7 +100,8 @@ def advance(match: MatchState, until: int) -> int:
                 stop = t
 
             addend = reward - error  # Kahan's sum, as a billion roundings would show in the regret
-            error, total = ((total + addend) - total) - addend, total + addend
+            error = ((total + addend) - total) - addend
+            total = total + addend
             gap = match.expected_gaps[s]
             if policies_change or np.isnan(gap):
                 action = first.answer[0].action if first_acts else MIXED
@@ -110,26 +125,38 @@ def advance(match: MatchState, until: int) -> int:
                 if second_listens and not match.second_observes_first:
                     _observe(match, second, two, theirs)
                 if position.is_interrupted:
-                    must_plan, stop = True, t
+                    must_plan = True
+                    stop = t
             s = following
 
         enter(heartbeat, signed(ARENA), signed(ACT))
         heartbeat.step = t
-        heartbeat.average_reward, heartbeat.regret = total / t, t * game.value - total
-        match.steps[0], position.state, position.last_outcome, position.last_reward = t, s, outcome, reward
-        position.rewards, position.rounding, position.gaps = total, error, gaps
+        heartbeat.average_reward = total / t
+        heartbeat.regret = t * game.value - total
+        match.steps[0] = t
+        position.state = s
+        position.last_outcome = outcome
+        position.last_reward = reward
+        position.rewards = total
+        position.rounding = error
+        position.gaps = gaps
         if t == checkpoint:
-            k, curves = position.checkpoints, match.curves
-            curves.average_reward[k], curves.regret[k] = heartbeat.average_reward, heartbeat.regret
-            curves.denoised_regret[k], position.checkpoints = gaps + game.bias[s], k + 1
+            k = position.checkpoints
+            curves = match.curves
+            curves.average_reward[k] = heartbeat.average_reward
+            curves.regret[k] = heartbeat.regret
+            curves.denoised_regret[k] = gaps + game.bias[s]
+            position.checkpoints = k + 1
             if position.pauses_at_checkpoints or k + 1 == len(match.checkpoints):
                 result = AT_CHECKPOINT
             for seat in range(1, 3):
-                side, kept = first if seat == 1 else second, match.kept_tables[seat - 1]
+                side = first if seat == 1 else second
+                kept = match.kept_tables[seat - 1]
                 is_read = result == AT_CHECKPOINT or len(kept) > 0
                 state = first_invalid_row(side.policy, side.legal) if is_read and learns(side) else -1
                 if state >= 0:
-                    heartbeat.seat, position.fault_state = seat, state
+                    heartbeat.seat = seat
+                    position.fault_state = state
                     return BAD_POLICY
                 if len(kept):
                     _keep(side.policy, side.callbacks[0].act != 0, kept[k])
@@ -163,7 +190,9 @@ def _choose(match: MatchState, side: SeatState, seat: int, s: int, t: int, acts:
         match.heartbeat[0].seat = seat
         match.position[0].fault_state = s
         return action
-    u, below, action = draw(side.key, t), 0.0, 0
+    u = draw(side.key, t)
+    below = 0.0
+    action = 0
     for a in range(n - 1):
         below += policy[s, unsigned(a)]
         action += below <= u
@@ -175,8 +204,11 @@ def _choose(match: MatchState, side: SeatState, seat: int, s: int, t: int, acts:
 @inlined_subroutine
 def _expected_gap(match: MatchState, s: int, action: int, opponent_action: int) -> float:
     """x'·gap(s)·y, where an action, unlike MIXED, stands for a point mass."""
-    x, y, gaps = match.first.policy, match.second.policy, match.dynamics.gaps
-    n, m = x.shape[1], y.shape[1]
+    x = match.first.policy
+    y = match.second.policy
+    gaps = match.dynamics.gaps
+    n = x.shape[1]
+    m = y.shape[1]
     total = 0.0
     for a in range(max(action, 0), n if action < 0 else action + 1):
         row = unsigned((signed(s) * n + a) * m)

@@ -60,16 +60,21 @@ class Match:
         settings: MatchSettings,
         heartbeat: Heartbeat | None = None,
     ) -> None:
-        self.solved, self.settings, self.horizon = solved, settings, settings.checkpoints[-1]
+        self.solved = solved
+        self.settings = settings
+        self.horizon = settings.checkpoints[-1]
         self.heartbeat = Heartbeat() if heartbeat is None else heartbeat
         self.heartbeat.first_cpu_seconds = self.heartbeat.second_cpu_seconds = 0.0
-        self._streams, self._seconds, self._global_seeds = streams, 0.0, streams.global_seeds("agents")
+        self._streams = streams
+        self._seconds = 0.0
+        self._global_seeds = streams.global_seeds("agents")
         self._position = Position(state=solved.first_state(streams.key("start", 6) / 2**48))
         self._other_answers: list[Any] = []
         self._failed_metrics: dict[str, str] = {}
         self._objects = PythonObjects(id(_NEW_TUPLE), id(Step), id(self._other_answers))
         feedback = [feedback_for(player.sees, given) for player, given in zip(players, settings.feedback, strict=True)]
-        self._steps, self._outcomes = np.zeros(1, np.int64), solved.outcomes(feedback != ["full", "full"])
+        self._steps = np.zeros(1, np.int64)
+        self._outcomes = solved.outcomes(feedback != ["full", "full"])
         self._taken = Rows(self._outcomes.starts, self._outcomes.states, np.zeros(len(self._outcomes.states)))
         (self.first, self.second), self._restrictions = zip(*map(self._seat, (1, 2), players, feedback), strict=True)
         # Each side's drivers: the agent, then any stand-in. A side that is shown the other's table goes last.
@@ -137,7 +142,8 @@ class Match:
             raise
         except BaseException as error:
             record = self._summary()
-            record.at_fault, (record.status, record.detail) = self.culprit, describe(error)
+            record.at_fault = self.culprit
+            (record.status, record.detail) = describe(error)
             self.heartbeat.seat = ARENA
             return record
 
@@ -195,7 +201,8 @@ class Match:
         solved = self.solved if number == 1 else self.solved.mirror
         means = solved.game.rewards
         if feedback == "full":
-            visits, done = np.zeros(means.shape, np.int64), self._outcomes.done
+            visits = np.zeros(means.shape, np.int64)
+            done = self._outcomes.done
             history = History(LiveCounts(self._steps, visits, self._taken, done, number == 2), means=means)
             restriction = UNRESTRICTED
         else:
@@ -208,7 +215,8 @@ class Match:
     @contextmanager
     def _running(self) -> Iterator[None]:
         """Count the time less that of compiling, and blame the side at the root."""
-        began, compiling = time.perf_counter(), list[float]()
+        began = time.perf_counter()
+        compiling = list[float]()
         try:
             with timing_compiler(compiling.append), metering(self.heartbeat):
                 yield
@@ -279,10 +287,13 @@ class Match:
             stand_in.build(self.horizon, self._streams.key(f"stand-in {real.number}", SEED_BYTES))
 
     def _play_until(self, until: int, trace: Trace | None) -> None:
-        position, drivers, stride = self._position, self._drivers, 1 if trace else LONGEST_RUN
+        position = self._position
+        drivers = self._drivers
+        stride = 1 if trace else LONGEST_RUN
         has_stand_in = len(drivers) > 2  # whose forecast waits for a plan, even one that is put off
         while (now := self._steps.item(0)) < until:
-            due, stop = [], min(now + stride, until)
+            due = []
+            stop = min(now + stride, until)
             for driver in drivers:
                 if driver.is_due(now):
                     due.append(driver)
@@ -316,7 +327,8 @@ class Match:
         call(early)
         early[-1].refresh()
         if shown:
-            planned, shown.table[:] = shown.table.copy(), previous
+            planned = shown.table.copy()
+            shown.table[:] = previous
         elif changes and late[0].watched is early[0]:
             early[0].verify()
         call(late)
@@ -346,7 +358,8 @@ class Match:
         return driver.illegal_action(state)
 
     def _last_step(self) -> Step:
-        position, outcomes = self._position, self._outcomes
+        position = self._position
+        outcomes = self._outcomes
         row = int(outcomes.starts.searchsorted(np.uint32(position.last_outcome), side="right")) - 1
         pair, opponent_action = divmod(row, self.solved.game.n_opponent_actions)
         state, action = divmod(pair, self.solved.game.n_actions)

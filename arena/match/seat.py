@@ -198,7 +198,9 @@ def seat_at(
     folder: Path | None = None,
 ) -> Seat:
     """The seat of a game's row player, holding no more than the agent may see."""
-    game, informed, feedback = solved.game, "model" in sees, feedback_for(sees, feedback)
+    game = solved.game
+    informed = "model" in sees
+    feedback = feedback_for(sees, feedback)
     opponent_legal = frozen(np.ones((game.n_states, 1), np.bool_)) if feedback == "uninformed" else game.opponent_legal
     return Seat(
         number=number,

@@ -95,7 +95,8 @@ def first_invalid_row(policy: Floats, legal: Mask) -> int:
 
 @inlined_subroutine
 def is_valid_row(policy: Floats, legal: Mask, s: int) -> bool:
-    total, wrong = 0.0, False
+    total = 0.0
+    wrong = False
     for a in range(policy.shape[1]):
         p = policy[s, unsigned(a)]
         total += p

@@ -35,7 +35,8 @@ class SolvedGame:
     """A game, its solution, and the tables that are derived from them."""
 
     def __init__(self, game: Game, solution: Solution) -> None:
-        self.game, self.solution = game, solution
+        self.game = game
+        self.solution = solution
         self._outcomes: dict[bool, Outcomes] = {}
         self._dynamics: dict[bool, Dynamics] = {}
         self._layouts: dict[tuple[int, Feedback], RestrictedLayout] = {}
@@ -75,7 +76,8 @@ class SolvedGame:
         """
         if as_they_fall not in self._dynamics:
             self._dynamics[as_they_fall] = self._lay_out(self.outcomes(as_they_fall))
-        whole, (low, high) = self._dynamics[as_they_fall], self.game.reward_range
+        whole = self._dynamics[as_they_fall]
+        (low, high) = self.game.reward_range
         if self.solution.span <= (fitting := FITTING_SPAN * horizon * (high - low)):
             return whole
         share = (fitting / self.solution.span) ** 2
@@ -83,8 +85,13 @@ class SolvedGame:
         return whole._replace(gaps=frozen(gaps), bias=frozen(share * whole.bias))
 
     def _lay_out(self, outcomes: Outcomes) -> Dynamics:
-        rows, rewards, bias, value = outcomes.rows, self.game.rewards.ravel(), self.solution.bias, self.solution.value
-        keep, alias, gaps = np.empty(len(rows.weights)), np.empty(len(rows.weights), np.uint32), value - rewards
+        rows = outcomes.rows
+        rewards = self.game.rewards.ravel()
+        bias = self.solution.bias
+        value = self.solution.value
+        keep = np.empty(len(rows.weights))
+        alias = np.empty(len(rows.weights), np.uint32)
+        gaps = value - rewards
         _prepare(rows, bias, keep, alias, gaps, np.empty(int(np.diff(rows.starts).max()), np.int64))
         chances = frozen((keep.clip(0, 1 - 2.0**-53) * 2.0**64).astype(np.uint64))
         return Dynamics(
@@ -110,19 +117,27 @@ def _prepare(rows: Rows, bias: Floats, keep: Floats, alias: Indices, gaps: Float
     """Subtract each row's expected change of bias from `gaps`, and build its alias table by Vose's method."""
     per_state = len(gaps) // len(bias)
     for i in range(len(gaps)):
-        first, n = np.int64(rows.starts[i]), np.int64(rows.starts[i + 1]) - np.int64(rows.starts[i])
-        small, large = 0, n  # the queue holds entries below their share from the left, the others from the right
+        first = np.int64(rows.starts[i])
+        n = np.int64(rows.starts[i + 1]) - np.int64(rows.starts[i])
+        small = 0
+        large = n  # the queue holds entries below their share from the left, the others from the right
         for k in range(first, first + n):
             gaps[i] -= rows.weights[k] * (bias[rows.states[k]] - bias[i // per_state])
-            keep[k], alias[k] = rows.weights[k] * n, k
+            keep[k] = rows.weights[k] * n
+            alias[k] = k
             if keep[k] < 1:
-                queue[small], small = k, small + 1
+                queue[small] = k
+                small = small + 1
             else:
-                queue[large - 1], large = k, large - 1
+                queue[large - 1] = k
+                large = large - 1
         while small > 0 and large < n:
-            poor, rich = queue[small - 1], queue[large]
-            alias[poor], keep[rich] = rich, (keep[rich] - 1) + keep[poor]
+            poor = queue[small - 1]
+            rich = queue[large]
+            alias[poor] = rich
+            keep[rich] = (keep[rich] - 1) + keep[poor]
             if keep[rich] < 1:
-                queue[small - 1], large = rich, large + 1
+                queue[small - 1] = rich
+                large = large + 1
             else:
                 small -= 1

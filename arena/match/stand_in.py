@@ -32,7 +32,9 @@ from arena.match.side import ask, begin_episode, ends_episode, is_limited, is_va
 from arena.match.state import MIXED, NEVER, PythonObjects, Records, SeatState, as_records
 from arena.record import RETIRED
 
-WORKING, FAILED, IS_RETIRED = 0, 1, 2
+WORKING = 0
+FAILED = 1
+IS_RETIRED = 2
 LOGGED_STEPS = 2**14  # within which a new stand-in can be led through the match so far
 MOST_BUILDS = 16
 

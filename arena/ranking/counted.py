@@ -31,7 +31,9 @@ class CountedMatches:
     """
 
     def __init__(self, scores: GameScores) -> None:
-        self.scores, self.manifest, self.players = scores, scores.manifest, scores.manifest.players
+        self.scores = scores
+        self.manifest = scores.manifest
+        self.players = scores.manifest.players
         blamed = Counter(fault.scheduled.seated(fault.seat) for fault in scores.faults.values())
         self.culprits = {player: count for player, count in blamed.items() if player is not None}
         clean = np.array([self.culprits.keys().isdisjoint(pairing[:2]) for pairing in scores.pairings], dtype=bool)
@@ -45,7 +47,8 @@ class CountedMatches:
         uncertified = (status == MatchStatus.UNCERTIFIED).any(axis=1)
         faulted = (status[:, clean] == MatchStatus.FAULT).any(axis=1) & ~uncertified
         self.repetitions: Ints = np.flatnonzero(complete)
-        self.uncertified, self.unattributed_faults = int(uncertified.sum()), int(faulted.sum())
+        self.uncertified = int(uncertified.sum())
+        self.unattributed_faults = int(faulted.sum())
         self.unfinished = int(((status[:, clean] == MatchStatus.WAITING).any(axis=1) & ~uncertified & ~faulted).sum())
         self.provisional = not complete.any()
         self.included = (status == MatchStatus.OK) & clean  # [repetition, pairing]
@@ -59,7 +62,9 @@ class CountedMatches:
 
         draws = scores.draws[: scores.repetitions][self.included.any(axis=1)]
         value, span, width, lowest, highest, length = draws.T if len(draws) else np.full((len(OF_THE_GAME), 1), nan)
-        self.value, self.span, self.width = float(value.mean()), float(span.mean()), float(width.mean())
+        self.value = float(value.mean())
+        self.span = float(span.mean())
+        self.width = float(width.mean())
         self.round_length = float(length.mean()) if length.mean() > 0 else scores.info.round_length
         # Regrets closer than this differ only by the value's error, or by rounding.
         self.resolution = self.manifest.horizon * (CERTIFIED * self.width + 4 * float(np.spacing(abs(value).mean())))
@@ -101,7 +106,8 @@ class CountedMatches:
 
     def limits(self, matchups: list[Matchup], name: str, steps: Ints | None = None) -> Floats:
         """[lowest or highest, step, matchup]: what the rewards make possible for a mean, by default at the horizon."""
-        loss, gain = (self._values - self._lowest).max(), (self._highest - self._values).max()
+        loss = (self._values - self._lowest).max()
+        gain = (self._highest - self._values).max()
         ends = {
             **dict.fromkeys(REGRET_CURVE.values(), ((-gain, -loss), (loss, gain))),
             "average_reward": ((self._lowest.min(), -self._highest.max()), (self._highest.max(), -self._lowest.min())),
@@ -116,7 +122,8 @@ class CountedMatches:
         """A column for each matchup, of a figure at the horizon that is never blank."""
         totals, sizes = self._final(matchups, name)
         if self.provisional:
-            totals, sizes = totals / sizes, np.ones((1, 1))
+            totals = totals / sizes
+            sizes = np.ones((1, 1))
         return Sample.of(totals, sizes[:, 0], self.tail, self.limits(matchups, name)[:, 0])
 
     def pooled(self, matchups: list[Matchup], name: str) -> Estimate:
@@ -155,7 +162,8 @@ class CountedMatches:
 
     def trace(self, matchups: list[Matchup]) -> Sample:
         """A column for each of the kept steps: the mean regret so far."""
-        pairings, signs = [one.pairing for one in matchups], np.array([3 - 2 * one.seat for one in matchups])
+        pairings = [one.pairing for one in matchups]
+        signs = np.array([3 - 2 * one.seat for one in matchups])
         regrets = self.scores.traces[: len(self.included), pairings] * signs[:, None]
         resolved = np.abs(regrets) > self.resolution * self.scores.kept.steps / self.manifest.horizon
         totals = self._totals(np.where(self.included[:, pairings, None] & resolved, regrets, 0.0)).sum(axis=1) + 0.0

@@ -56,7 +56,8 @@ class WorstCase(Score):
         """The rival that sets the upper bound, if that is not the worst one."""
         if not self.sample or not self.matchup:
             return None
-        highs, rivals = self.sample.bounds[1], np.array([matchup.rival for matchup in self.matchups])
+        highs = self.sample.bounds[1]
+        rivals = np.array([matchup.rival for matchup in self.matchups])
         if highs.max() > highs[rivals == self.matchup.rival].max() + self._counted.resolution:
             return self._counted.players[int(rivals[highs.argmax()])]
         return None
@@ -71,8 +72,11 @@ class Standing:
     """An agent's row on one game. Figures are worked out when first asked for."""
 
     def __init__(self, counted: CountedMatches, agent: int, regret: Regret, rank_by: RankingFigure) -> None:
-        self._counted, self.agent, self.player = counted, agent, counted.players[agent]
-        self.matchups, self._regret = counted.matchups[agent], REGRET_CURVE[regret]
+        self._counted = counted
+        self.agent = agent
+        self.player = counted.players[agent]
+        self.matchups = counted.matchups[agent]
+        self._regret = REGRET_CURVE[regret]
         self.matches = sum(int(counted.matches[matchup.pairing]) for matchup in self.matchups)
         self.faults = counted.culprits.get(agent, 0)
         self.place: Place | None = None
@@ -136,7 +140,8 @@ class Standings:
 
     def told_apart(self, one: Standing, other: Standing) -> bool:
         """Whether the figures of two ranked agents are shown to differ."""
-        i, j = self.ranked.index(one), self.ranked.index(other)
+        i = self.ranked.index(one)
+        j = self.ranked.index(other)
         return bool(self._apart[i, j] or self._apart[j, i])
 
     def margins(self, pairs: int) -> Floats:
@@ -180,7 +185,9 @@ class OverallStanding:
     """An agent's row over all games. A figure that is blank on any game is blank here."""
 
     def __init__(self, rows: Sequence[Standing], weighted: list[tuple[Standing, float]]) -> None:
-        self.agent, self.player, self.weighted = rows[0].agent, rows[0].player, weighted
+        self.agent = rows[0].agent
+        self.player = rows[0].player
+        self.weighted = weighted
         self.matches = sum(row.matches for row, _ in weighted)
         self.faults = sum(row.faults for row in rows)
         self.criterion = self._average(lambda row: row.criterion.estimate)

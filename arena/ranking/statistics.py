@@ -64,7 +64,8 @@ class Sample:
         """From `totals[block, column]`, each the sum of `sizes[block]` observations."""
         pivot = totals[0] / sizes[0]  # so that a constant column has no error at all
         deviations = (totals - sizes[:, None] * pivot) / sizes.sum()
-        shift, shares = deviations.sum(axis=0), sizes / sizes.sum()
+        shift = deviations.sum(axis=0)
+        shares = sizes / sizes.sum()
         return cls(_within(pivot + shift, limits), deviations - shares[:, None] * shift, shares, tail, limits)
 
     @classmethod
@@ -102,7 +103,8 @@ class Sample:
         below = above = np.full(len(self.mean), self.student())
         if self.blocks >= FEWEST_TO_RESAMPLE:
             ordered = np.sort(self._resampled(), axis=1)
-            below, above = np.maximum(below, ordered[:, -self._edge]), np.maximum(above, -ordered[:, self._edge - 1])
+            below = np.maximum(below, ordered[:, -self._edge])
+            above = np.maximum(above, -ordered[:, self._edge - 1])
         return _within(self.mean - below * self.error, self.limits), _within(
             self.mean + above * self.error, self.limits
         )
@@ -128,7 +130,8 @@ class Sample:
         below = self.student(len(top.mean))
         if self.blocks >= FEWEST_TO_RESAMPLE:
             below = max(below, np.sort(top._resampled().max(axis=0))[-self._edge])
-        low, high = _within(top.mean - below * top.error, top.limits).max(), self.bounds[1].max()
+        low = _within(top.mean - below * top.error, top.limits).max()
+        high = self.bounds[1].max()
         return Estimate(float(self.mean.max()), float(low), float(high))
 
     @property
@@ -138,7 +141,8 @@ class Sample:
 
     def _resampled(self) -> Floats:
         """[column, draw]: each resample's error in the mean, over its own standard error."""
-        counts, shares = _resamples(self.blocks), self.shares
+        counts = _resamples(self.blocks)
+        shares = self.shares
         unit = (self.influence / np.where(self.error > 0, self.error, 1.0)).T
         size = shares @ counts
         shift = unit @ counts / size
@@ -166,18 +170,21 @@ class Comparisons:
     """
 
     def __init__(self, samples: Sequence[Sample]) -> None:
-        self._samples, everyone = samples, side_by_side(samples)
+        self._samples = samples
+        everyone = side_by_side(samples)
         self._starts = np.cumsum([0, *(len(sample.mean) for sample in samples[:-1])])
         shares = everyone.shares[:, None]
         positive = Sample.of(np.maximum(everyone.mean * shares + everyone.influence, 0), everyone.shares)
-        gaps, errors = [], []
+        gaps = []
+        errors = []
         for sample in samples:
             reach = np.nan_to_num(sample.student(int(sample.candidates.sum())) * sample.error)
             column = np.where(sample.candidates, sample.mean - reach, -inf).argmax()
             gaps.append([sample.mean[column] - other.mean for other in (everyone, positive)])
             errors.append([_error(sample.influence[:, [column]] - other.influence) for other in (everyone, positive)])
         # Both are [any sample's column, whole or positive, sample].
-        self._gaps, self._errors = np.array(gaps).T, np.array(errors).T
+        self._gaps = np.array(gaps).T
+        self._errors = np.array(errors).T
 
     def margins(self, pairs: int = 1) -> Floats:
         """[i, j]: lower bounds on j's largest mean less i's, which hold for this many pairs at once.
@@ -200,7 +207,8 @@ def shown_better(margins: Callable[[int], Floats], agents: int) -> Mask:
 
     This is Holm's method: the tests are corrected for the pairs that are still undecided, until no more are decided.
     """
-    better, everyone = np.zeros((agents, agents), dtype=bool), agents * (agents - 1) // 2
+    better = np.zeros((agents, agents), dtype=bool)
+    everyone = agents * (agents - 1) // 2
     while undecided := everyone - int(better.sum()):
         if np.array_equal(found := margins(undecided) > 0, better):
             break

@@ -36,13 +36,16 @@ class MeanCurve:
     """One curve, averaged over those matches of some matchups that the leaderboard counts. `collect` fills it."""
 
     def __init__(self, counted: CountedMatches, matchups: list[Matchup], curve: str) -> None:
-        self.counted, self.matchups, self._curve = counted, matchups, curve
+        self.counted = counted
+        self.matchups = matchups
+        self._curve = curve
         self._row = counted.manifest.curve_names.index("exploitability" if curve == DUALITY_GAP else curve)
         steps = np.array(counted.manifest.steps, dtype=np.int64)
         self._points = np.linspace(0, len(steps) - 1, min(len(steps), _MOST_POINTS)).round().astype(np.int64)
         self._steps = steps[self._points]
         shape = (min(max(1, len(counted.repetitions)), BLOCKS), len(self._points))
-        self._totals, self._sizes = np.zeros(shape), np.zeros(shape)
+        self._totals = np.zeros(shape)
+        self._sizes = np.zeros(shape)
 
     def add(self, block: int, curves: Floats, seat: int) -> None:
         sides = curves[:, self._row, self._points]
@@ -58,7 +61,8 @@ class MeanCurve:
         patterns, owners = np.unique(self._sizes, axis=1, return_inverse=True)
         for index, sizes in enumerate(patterns.T):  # one pattern, unless the curve is blank here and there
             if sizes.any() and not self.counted.lost(self.matchups, self._curve):
-                points, filled = owners.ravel() == index, sizes > 0
+                points = owners.ravel() == index
+                filled = sizes > 0
                 sample = Sample.of(self._totals[filled][:, points], sizes[filled], self.counted.tail, limits[:, points])
                 figures[:, points] = sample.mean, *sample.bounds
         return Band(self._steps, *figures)
@@ -66,7 +70,8 @@ class MeanCurve:
 
 def collect(snapshot: Snapshot, wanted: Sequence[MeanCurve]) -> None:
     """Fill the curves, in one pass over the matches that they need."""
-    manifest, names = snapshot.manifest, snapshot.manifest.curve_names
+    manifest = snapshot.manifest
+    names = snapshot.manifest.curve_names
     games = {game.label: index for index, game in enumerate(manifest.games)}
     takers: dict[tuple[int, object], list[tuple[MeanCurve, Matchup]]] = defaultdict(list)
     for curve in wanted:
@@ -76,16 +81,15 @@ def collect(snapshot: Snapshot, wanted: Sequence[MeanCurve]) -> None:
     needed = (match for match in manifest.schedule() if (match.game, match.pairing) in takers)
     for match, record in snapshot.records(needed):
         found = takers[match.game, match.pairing]
-        counted, pairing = found[0][0].counted, found[0][1].pairing
+        counted = found[0][0].counted
+        pairing = found[0][1].pairing
         if (
             record.status == OK
             and match.repetition < len(counted.included)
             and counted.included[match.repetition, pairing]
         ):
-            block, curves = (
-                int(counted.repetitions.searchsorted(match.repetition)) % BLOCKS,
-                record.curves.select(names),
-            )
+            block = int(counted.repetitions.searchsorted(match.repetition)) % BLOCKS
+            curves = record.curves.select(names)
             for curve, matchup in found:
                 curve.add(block, curves, matchup.seat)
 

@@ -76,7 +76,8 @@ def _type(hint: Any) -> str:
         return f"a table of {', '.join(field.name for field in fields(hint))}"
     if hint is type(None):
         return '"none"'
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    origin = typing.get_origin(hint)
+    arguments = typing.get_args(hint)
     if origin is typing.Annotated:
         if nested := [mark for mark in arguments if isinstance(mark, Nested)]:
             return nested[0].kind

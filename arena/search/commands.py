@@ -103,7 +103,8 @@ def attack(
     spec: Spec, backend: Backend, report: Report, *, sees: str, budget: int, agents: Sequence[str], only: Sequence[str]
 ) -> Iterator[Target]:
     """Search for each agent's worst opponent. Each target is given as its search ends."""
-    chosen, budget = _chosen(spec, agents), validate(Index, budget, "budget")
+    chosen = _chosen(spec, agents)
+    budget = validate(Index, budget, "budget")
     families = adversaries(
         [opponent.entry for opponent in spec.opponents], validate(list[str], only, "only"), sees, spec.folder
     )
@@ -126,10 +127,12 @@ def attack(
 
 def tune(spec: Spec, backend: Backend, report: Report, *, budget: int, agents: Sequence[str]) -> Iterator[Target]:
     """Search for each agent's best parameters. Each target is given as its search ends."""
-    chosen, budget = _chosen(spec, agents), validate(Index, budget, "budget")
+    chosen = _chosen(spec, agents)
+    budget = validate(Index, budget, "budget")
     if not spec.opponents:
         raise InputError(f'{spec.origin} has no opponents to tune against. Add opponents = ["shadow", "best-response"]')
-    tournament, targets = prepare(_unscored(spec)), []
+    tournament = prepare(_unscored(spec))
+    targets = []
     for g, game in enumerate(tournament.manifest.games):
         seats = (1, 2) if game.seats == "both" else (1,)
         admits = partial(_admits, tournament, g, seats, True)
@@ -167,7 +170,8 @@ def _unscored(spec: Spec) -> Spec:
 
 
 def _admits(tournament: Tournament, game: int, seats: Sequence[int], ranked: bool, candidate: Entry) -> bool:
-    sample, settings = tournament.samples[game], tournament.spec.settings
+    sample = tournament.samples[game]
+    settings = tournament.spec.settings
     feedback = settings.feedback if ranked else "full"
     try:
         if sample:

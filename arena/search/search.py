@@ -69,7 +69,8 @@ class RegretEvaluator:
         for finished, _, compiling in self.pool.play(wanted):
             for task, record in finished:
                 i, r, k = places[task.number]
-                label, (_, other, seat) = candidates[i].label, self.encounters[k]
+                label = candidates[i].label
+                (_, other, seat) = self.encounters[k]
                 cause = f"{record.status}: {record.cause}"
                 if record.status == OK:
                     side = record.side(seat)
@@ -146,7 +147,8 @@ def search(
     evaluator: RegretEvaluator, families: list[Family], budget: int, repetitions: int, seed: int, state: SearchState
 ) -> tuple[Finalist, Finalist]:
     """The best candidate, and the best of those that were not tuned. They are the same unless tuning clearly paid."""
-    training, sign = range(SEARCH_FROM, SEARCH_FROM + repetitions), state.sign
+    training = range(SEARCH_FROM, SEARCH_FROM + repetitions)
+    sign = state.sign
     scores = {}
     for family in families:
         (regrets,) = evaluator.regrets([family.default], training)

@@ -45,7 +45,9 @@ class Family:
             parts = list(hint_parts(hint))
             own = parts[1] if typing.get_origin(hint) in (Annotated, Union, UnionType) else hint  # not a list's items
             if search := next((part for part in parts if isinstance(part, Search)), None):
-                low, high, log = search.low, search.high, search.log
+                low = search.low
+                high = search.high
+                log = search.log
                 whole = any(part is int for part in parts)
                 marked[name] = IntDistribution(int(low), int(high), log) if whole else FloatDistribution(low, high, log)
             elif own is bool:

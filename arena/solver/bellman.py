@@ -17,7 +17,8 @@ from arena.compiled.kernel import inlined
 from arena.solver.chain import GAUSS_SEIDEL, Chain, expected_change, solve_chain
 from arena.solver.matrix import Scratch, bracket_stage
 
-FIRST_STEP, LONGEST_STEP = 1e5, 1e13
+FIRST_STEP = 1e5
+LONGEST_STEP = 1e13
 NEWTON_STEPS = 12  # within one implicit step
 
 
@@ -67,25 +68,31 @@ def _look_ahead(rows: Rows, h: Floats, row: int, here: float) -> float:
 @compact
 def play_greedily(tables: Tables) -> tuple[float, float]:
     """Solve every stage game of `q`. Returns the bracket that the strategies guarantee."""
-    lower, upper = np.inf, -np.inf
+    lower = np.inf
+    upper = -np.inf
     for s in range(len(tables.gains)):
         least, most = bracket_stage(
             tables.q, s, tables.legal, tables.opponent_legal, tables.policy, tables.opponent_policy, tables.stage
         )
-        tables.gains[s], lower, upper = 0.5 * (least + most), min(lower, least), max(upper, most)
+        tables.gains[s] = 0.5 * (least + most)
+        lower = min(lower, least)
+        upper = max(upper, most)
     return lower, upper
 
 
 @inlined
 def respond_at(q: Floats, s: int, legal: Mask, policy: Floats, opponent_policy: Floats) -> float:
     """Write to `policy[s]` the first best reply to `opponent_policy[s]` in `q[s]`, and return its worth."""
-    best, most = 0, -np.inf
+    best = 0
+    most = -np.inf
     for a in range(q.shape[1]):
-        policy[s, a], worth = 0.0, 0.0
+        policy[s, a] = 0.0
+        worth = 0.0
         for b in range(q.shape[2]):
             worth += opponent_policy[s, b] * q[s, a, b]
         worth = worth if legal[s, a] else -np.inf
-        best, most = a if worth > most else best, max(most, worth)
+        best = a if worth > most else best
+        most = max(most, worth)
     policy[s, unsigned(best)] = 1.0
     return most
 
@@ -96,27 +103,40 @@ def _respond(tables: Tables, rows: Rows, chain: Chain, s: int, replies: Floats, 
 
     No state's bias has grown by more than `rise` in all, which often shows that the last reply is still the best.
     """
-    x, y, here, (_, n, m) = tables.policy, tables.opponent_policy, tables.bias[s], tables.q.shape
+    x = tables.policy
+    y = tables.opponent_policy
+    here = tables.bias[s]
+    (_, n, m) = tables.q.shape
     shift = rise - here
     if chain.current[s]:
         worth = replies[s, 0] + expected_change(chain.moves, s, tables.bias)
         if replies[s, 1] + shift + 1e-14 * (abs(rise) + abs(here)) < worth:
             return float(worth)
-    best, last, most, second = 0, 0, -np.inf, -np.inf
+    best = 0
+    last = 0
+    most = -np.inf
+    second = -np.inf
     for a in range(n):
-        last, x[s, a] = a if x[s, a] > 0 else last, 0.0
+        last = a if x[s, a] > 0 else last
+        x[s, a] = 0.0
         if tables.legal[s, a]:
-            worth, row = 0.0, unsigned((signed(s) * n + a) * m)
+            worth = 0.0
+            row = unsigned((signed(s) * n + a) * m)
             for b in range(m):
                 if y[s, b] > 0:
                     worth += y[s, b] * (
                         tables.rewards[s, a, b] + _look_ahead(rows, tables.bias, row + unsigned(b), here)
                     )
-            best, most, second = a if worth > most else best, max(most, worth), max(second, min(most, worth))
-    reply, reward = unsigned(best), 0.0
+            best = a if worth > most else best
+            second = max(second, min(most, worth))
+            most = max(most, worth)
+    reply = unsigned(best)
+    reward = 0.0
     for b in range(m):
         reward += y[s, b] * tables.rewards[s, reply, b]
-    x[s, reply], replies[s, 0], replies[s, 1] = 1.0, reward, second - shift
+    x[s, reply] = 1.0
+    replies[s, 0] = reward
+    replies[s, 1] = second - shift
     chain.current[s] &= best == last
     return most
 
@@ -127,8 +147,11 @@ def _sweep(tables: Tables, rows: Rows, chain: Chain, task: int, replies: Floats,
 
     Backward induction is a sweep from the last state to the first that adds each gain to the bias at once.
     """
-    h, q = tables.bias, tables.q
-    (n_states, n, m), lower, upper = q.shape, np.inf, -np.inf
+    h = tables.bias
+    q = tables.q
+    (n_states, n, m) = q.shape
+    lower = np.inf
+    upper = -np.inf
     inducting = (task == INDUCT_SOLVE) | (task == INDUCT_RESPOND)
     for k in range(n_states):
         s = unsigned(n_states - 1 - k if inducting else k)
@@ -136,7 +159,8 @@ def _sweep(tables: Tables, rows: Rows, chain: Chain, task: int, replies: Floats,
         if (task == RESPOND) | (task == INDUCT_RESPOND):
             least = most = _respond(tables, rows, chain, s, replies, rise)
         else:
-            here, chain.current[s] = h[s], False
+            here = h[s]
+            chain.current[s] = False
             for a in range(n):
                 row = unsigned((signed(s) * n + a) * m)
                 for b in range(m if tables.legal[s, a] | (task == LOOK_AHEAD) else 0):
@@ -146,7 +170,9 @@ def _sweep(tables: Tables, rows: Rows, chain: Chain, task: int, replies: Floats,
             least, most = bracket_stage(
                 q, s, tables.legal, tables.opponent_legal, tables.policy, tables.opponent_policy, tables.stage
             )
-        tables.gains[s], lower, upper = 0.5 * (least + most), min(lower, least), max(upper, most)
+        tables.gains[s] = 0.5 * (least + most)
+        lower = min(lower, least)
+        upper = max(upper, most)
         if inducting:
             h[s] += tables.gains[s]
     return lower, upper
@@ -156,7 +182,10 @@ def _sweep(tables: Tables, rows: Rows, chain: Chain, task: int, replies: Floats,
 def iterate(space: Workspace, problem: Problem) -> tuple[float, float, bool]:
     """Improve `bias` towards the aim. Returns the bracket, and whether it has stopped narrowing for good."""
     starts, states, weights, aim, enough, most_sweeps, task, queued = problem
-    y, lower, upper, stalled = space.tables.opponent_policy, 0.0, 1.0, False
+    y = space.tables.opponent_policy
+    lower = 0.0
+    upper = 1.0
+    stalled = False
     if not queued:
         space.rise[0] = 0.0
     for k in range(max(queued, 1)):
@@ -171,7 +200,8 @@ def iterate(space: Workspace, problem: Problem) -> tuple[float, float, bool]:
                     space.chain.current[s] &= (queued > 0) & (y[s, b] == given[s, b] * scale)
                     y[s, b] = given[s, b] * scale
         lower, upper, stalled = _narrow(space, Rows(starts, states, weights), aim, enough, most_sweeps, task)
-        space.brackets[k, 0], space.brackets[k, 1] = lower, upper
+        space.brackets[k, 0] = lower
+        space.brackets[k, 1] = upper
         if queued and not upper - lower <= aim:
             break
     return lower, upper, stalled
@@ -182,20 +212,33 @@ def _narrow(
     space: Workspace, rows: Rows, aim: float, enough: float, most_sweeps: int, task: int
 ) -> tuple[float, float, bool]:
     """One problem of `iterate`."""
-    tables, chain, vectors = space.tables, space.chain, space.vectors
-    h, gains = tables.bias, tables.gains
-    anchor, anchor_gains, residual, change = vectors[0], vectors[1], vectors[2], vectors[3]
-    sweeps, newton_steps, tau, growth, width = 0, 0, FIRST_STEP, 1000.0, np.inf
+    tables = space.tables
+    chain = space.chain
+    vectors = space.vectors
+    h = tables.bias
+    gains = tables.gains
+    anchor = vectors[0]
+    anchor_gains = vectors[1]
+    residual = vectors[2]
+    change = vectors[3]
+    sweeps = 0
+    newton_steps = 0
+    tau = FIRST_STEP
+    growth = 1000.0
+    width = np.inf
     chain.preferred_method[0] = GAUSS_SEIDEL
     while True:
         check_signals()
         lower, upper = _sweep(tables, rows, chain, task, space.replies, space.rise[0])
-        sweeps, now, failed = sweeps + 1, upper - lower, False
+        sweeps = sweeps + 1
+        now = upper - lower
+        failed = False
         if now <= aim or task > RESPOND:
             return lower, upper, False
         if newton_steps:  # an implicit step is under way
             if now < 0.9 * width or _measure_residual(gains, h, anchor, tau, residual) < 1e-3 * width:
-                failed, newton_steps = not now < 1.01 * width, 0
+                failed = not now < 1.01 * width
+                newton_steps = 0
                 if not failed and now > 0.99 * width and (tau >= LONGEST_STEP or _span(h) > 1e11):
                     return lower, upper, True
                 tau = tau if failed else min(tau * growth, LONGEST_STEP)
@@ -208,24 +251,30 @@ def _narrow(
                     tau = min(max(1e3 * now / aim, FIRST_STEP), 1e11)
                 width = now
                 for s in range(len(h)):
-                    anchor[s], anchor_gains[s] = h[s], gains[s]
+                    anchor[s] = h[s]
+                    anchor_gains[s] = gains[s]
                 _measure_residual(gains, h, anchor, tau, residual)
             accuracy = max(min(0.02, width), 0.05 * aim / width, 1e-6)
             solve_chain(chain, rows, tables.policy, tables.opponent_policy, 1.0 / tau, residual, change, accuracy)
-            failed, newton_steps = not _span(change) < 1e16, newton_steps + 1
+            failed = not _span(change) < 1e16
+            newton_steps = newton_steps + 1
         if failed:  # go back, take one damped step, and try shorter ones
-            newton_steps, tau, growth = 0, max(min(tau / 30, 1e7), 1.0), 4.0
+            newton_steps = 0
+            tau = max(min(tau / 30, 1e7), 1.0)
+            growth = 4.0
         most = 0.0
         for s in range(len(h)):
             new = anchor[s] + 0.5 * (anchor_gains[s] - anchor_gains[0]) if failed else h[s] + (change[s] - change[0])
-            most, h[s] = max(most, new - h[s]), new
+            most = max(most, new - h[s])
+            h[s] = new
         space.rise[0] += most
 
 
 @subroutine
 def _measure_residual(gains: Floats, h: Floats, anchor: Floats, tau: float, residual: Floats) -> float:
     """The implicit step's residual Th − h − (h − anchor)/τ, less its mean. Returns its span."""
-    total, rate = 0.0, 1 / tau
+    total = 0.0
+    rate = 1 / tau
     for s in range(len(anchor)):
         residual[s] = gains[s] - (h[s] - anchor[s]) * rate
         total += residual[s]
@@ -237,7 +286,11 @@ def _measure_residual(gains: Floats, h: Floats, anchor: Floats, tau: float, resi
 
 @subroutine
 def _span(values: Floats) -> float:
-    lowest, highest, total = np.inf, -np.inf, 0.0
+    lowest = np.inf
+    highest = -np.inf
+    total = 0.0
     for k in range(len(values)):
-        lowest, highest, total = min(lowest, values[k]), max(highest, values[k]), total + values[k]
+        lowest = min(lowest, values[k])
+        highest = max(highest, values[k])
+        total = total + values[k]
     return highest - lowest + 0 * total  # not a number, if any value is not

@@ -44,7 +44,8 @@ class Chain(NamedTuple):
 
 def empty_chain(n_states: int, room: int) -> Chain:
     """Room for any chain of a game with this many states and at most `room` transitions."""
-    (begins, ends), size = np.zeros((2, n_states), np.uint32), min(n_states**2 // 2, max(5_000_000, 100 * n_states)) + 1
+    (begins, ends) = np.zeros((2, n_states), np.uint32)
+    size = min(n_states**2 // 2, max(5_000_000, 100 * n_states)) + 1
     return Chain(
         dense=np.empty((n_states, n_states + 1) if n_states <= SMALL else (0, 0)),
         moves=Moves(begins, ends, np.empty(room + 1, np.uint32), np.empty(room + 1)),
@@ -63,44 +64,63 @@ def fill_chain(chain: Chain, rows: Rows, policy: Floats, opponent_policy: Floats
 
     `merging` lists each next state once and leaves self-loops out, which costs as much as several passes.
     """
-    moves, row, one = chain.moves, chain.row, unsigned(1)
-    (n_states, n_actions), n_opponent_actions = policy.shape, opponent_policy.shape[1]
-    end, n_current = unsigned(0), 0
+    moves = chain.moves
+    row = chain.row
+    one = unsigned(1)
+    (n_states, n_actions) = policy.shape
+    n_opponent_actions = opponent_policy.shape[1]
+    end = unsigned(0)
+    n_current = 0
     for s in range(n_states):
-        end, n_current = max(end, unsigned(moves.ends[s])), n_current + chain.current[s]
+        end = max(end, unsigned(moves.ends[s]))
+        n_current = n_current + chain.current[s]
     if afresh or n_current == 0 or signed(end + rows.starts[-1]) >= len(moves.weights):
-        end, afresh = unsigned(0), True
+        end = unsigned(0)
+        afresh = True
     for s in range(n_states):
         if chain.current[s] and not afresh:
             continue
-        begin, row[s] = end, 1.0  # so that merging never lists the self-loop
+        begin = end
+        row[s] = 1.0  # so that merging never lists the self-loop
         for a in range(n_actions):
             for b in range(n_opponent_actions if policy[s, a] > 0 else 0):
-                chance, i = policy[s, a] * opponent_policy[s, b], unsigned((s * n_actions + a) * n_opponent_actions + b)
+                chance = policy[s, a] * opponent_policy[s, b]
+                i = unsigned((s * n_actions + a) * n_opponent_actions + b)
                 if chance > 0 and merging:
                     for k in range(rows.starts[i], rows.starts[i + one]):
-                        moves.states[end], weight = rows.states[k], chance * rows.weights[k]
+                        moves.states[end] = rows.states[k]
+                        weight = chance * rows.weights[k]
                         end += unsigned((row[rows.states[k]] == 0) & (weight > 0))
                         row[rows.states[k]] += weight
                 elif chance > 0:
                     for k in range(rows.starts[i], rows.starts[i + one]):
-                        moves.states[end], moves.weights[end] = rows.states[k], chance * rows.weights[k]
+                        moves.states[end] = rows.states[k]
+                        moves.weights[end] = chance * rows.weights[k]
                         end += one
         for k in range(begin, end if merging else begin):
-            moves.weights[k], row[moves.states[k]] = row[moves.states[k]], 0.0
-        row[s], chain.current[s], place = 0.0, True, unsigned(moves.begins[s])
+            moves.weights[k] = row[moves.states[k]]
+            row[moves.states[k]] = 0.0
+        row[s] = 0.0
+        chain.current[s] = True
+        place = unsigned(moves.begins[s])
         if afresh or end - begin > moves.ends[s] - place:
-            moves.begins[s], moves.ends[s] = begin, end
+            moves.begins[s] = begin
+            moves.ends[s] = end
         else:  # back in its old place, so that a pass reads the rows in order
             for k in range(end - begin):
-                moves.states[place + k], moves.weights[place + k] = moves.states[begin + k], moves.weights[begin + k]
-            moves.ends[s], end = place + (end - begin), begin
+                moves.states[place + k] = moves.states[begin + k]
+                moves.weights[place + k] = moves.weights[begin + k]
+            moves.ends[s] = place + (end - begin)
+            end = begin
 
 
 @inlined_subroutine
 def expected_change(moves: Moves, s: int, x: Floats) -> float:
     """Of x, in a step from s."""
-    k, end, here, one = unsigned(moves.begins[s]), unsigned(moves.ends[s]), x[s], unsigned(1)
+    k = unsigned(moves.begins[s])
+    end = unsigned(moves.ends[s])
+    here = x[s]
+    one = unsigned(1)
     even = odd = 0.0  # two sums, so that neither waits for the other
     while k + one < end:
         even += moves.weights[k] * (x[moves.states[k]] - here)
@@ -154,7 +174,8 @@ def _gauss_seidel(moves: Moves, rate: float, b: Floats, x: Floats, accuracy: flo
 
     A constant, which only shifts the solution, is taken from b, so that x does not drift.
     """
-    constant, start = 0.0, _dot(b, b)
+    constant = 0.0
+    start = _dot(b, b)
     allowed = 4 * start
     for i in range(len(b)):
         x[i] = b[i]
@@ -163,8 +184,11 @@ def _gauss_seidel(moves: Moves, rate: float, b: Floats, x: Floats, accuracy: flo
         drift = squares = 0.0
         for i in range(len(b)):
             change = b[i] - constant - rate * x[i] + expected_change(moves, unsigned(i), x)
-            x[i], drift, squares = x[i] + change, drift + change, squares + change * change
-        constant, allowed = constant + 0.5 * drift / len(b), allowed * SLOWEST**2
+            x[i] = x[i] + change
+            drift = drift + change
+            squares = squares + change * change
+        constant = constant + 0.5 * drift / len(b)
+        allowed = allowed * SLOWEST**2
         if squares * 0.25 <= accuracy**2 * start:
             return True
         if not squares <= allowed:
@@ -176,11 +200,14 @@ def _solve_small(
     p: Floats, rows: Rows, policy: Floats, opponent_policy: Floats, rate: float, b: Floats, x: Floats
 ) -> None:
     """`eliminate` on a dense matrix, whose first column is the rate of stopping."""
-    (n_states, n_actions), n_opponent_actions, one = policy.shape, opponent_policy.shape[1], unsigned(1)
+    (n_states, n_actions) = policy.shape
+    n_opponent_actions = opponent_policy.shape[1]
+    one = unsigned(1)
     for s in range(n_states):
         for j in range(n_states):
             p[s, j + 1] = 0.0
-        p[s, 0], x[s] = rate, b[s]
+        p[s, 0] = rate
+        x[s] = b[s]
         for a in range(n_actions):
             for reply in range(n_opponent_actions if policy[s, a] > 0 else 0):
                 chance = policy[s, a] * opponent_policy[s, reply]
@@ -213,8 +240,12 @@ def eliminate(chain: Chain, rate: float, b: Floats, x: Floats) -> bool:
     States are removed from the last to the first, as in the Grassmann-Taksar-Heyman algorithm. No
     probability is ever subtracted, so nearly reducible chains lose no accuracy.
     """
-    moves, factors, row, marks = chain.moves, chain.factors, chain.row, chain.marks
-    stopped, n_states = chain.vectors[0], len(b)
+    moves = chain.moves
+    factors = chain.factors
+    row = chain.row
+    marks = chain.marks
+    stopped = chain.vectors[0]
+    n_states = len(b)
     end = operations = 0
     for i in range(n_states - 1, -1, -1):
         if end + i > len(factors.weights) or operations > MAX_OPERATIONS:
@@ -225,7 +256,10 @@ def eliminate(chain: Chain, rate: float, b: Floats, x: Floats) -> bool:
         for k in range(moves.begins[i], moves.ends[i]):
             _add(row, marks, moves.states[k], moves.weights[k])
             word = max(word, signed(moves.states[k]) >> 6)
-        begin, gain, stop, leave = end, b[i], rate, 0.0
+        begin = end
+        gain = b[i]
+        stop = rate
+        leave = 0.0
         while word >= 0:
             if marks[word] == 0:
                 word -= 1
@@ -233,20 +267,27 @@ def eliminate(chain: Chain, rate: float, b: Floats, x: Floats) -> bool:
             bit = np.uint64(63) - leading_zeros(marks[word])
             marks[word] ^= np.uint64(1) << bit
             j = 64 * word + signed(bit)
-            weight, row[j] = row[j], 0.0
+            weight = row[j]
+            row[j] = 0.0
             if j > i:  # already removed: go where it leads
-                gain, stop = gain + weight * x[j], stop + weight * stopped[j]
-                first, last = factors.starts[n_states - 1 - j], factors.starts[n_states - j]
+                gain = gain + weight * x[j]
+                stop = stop + weight * stopped[j]
+                first = factors.starts[n_states - 1 - j]
+                last = factors.starts[n_states - j]
                 operations += signed(last) - signed(first)
                 for k in range(first, last):
                     _add(row, marks, factors.states[k], weight * factors.weights[k])
             elif j < i:
-                factors.states[end], factors.weights[end] = j, weight
-                end, leave = end + 1, leave + weight
+                factors.states[end] = j
+                factors.weights[end] = weight
+                end = end + 1
+                leave = leave + weight
         scale = 1.0 / (leave + stop)
         for k in range(begin, end):
             factors.weights[k] *= scale
-        x[i], stopped[i], factors.starts[n_states - i] = gain * scale, stop * scale, end
+        x[i] = gain * scale
+        stopped[i] = stop * scale
+        factors.starts[n_states - i] = end
     for i in range(n_states):
         for k in range(factors.starts[n_states - 1 - i], factors.starts[n_states - i]):
             x[i] += factors.weights[k] * x[factors.states[k]]
@@ -262,11 +303,18 @@ def _add(row: Floats, marks: NDArray[np.uint64], state: Indices, weight: float) 
 @inlined_subroutine
 def _bicgstab(chain: Chain, rate: float, b: Floats, x: Floats, accuracy: float, patience: int) -> bool:
     """BiCGSTAB, on the system with the mean of x added to each equation, which only shifts the solution."""
-    r, shadow, p, v, t = chain.vectors[0], chain.vectors[1], chain.vectors[2], chain.vectors[3], chain.vectors[4]
+    r = chain.vectors[0]
+    shadow = chain.vectors[1]
+    p = chain.vectors[2]
+    v = chain.vectors[3]
+    t = chain.vectors[4]
     for i in range(len(b)):
-        x[i], r[i], p[i] = 0.0, b[i], b[i]
+        x[i] = 0.0
+        r[i] = b[i]
+        p[i] = b[i]
         shadow[i] = b[i] * (1.0 + (i * 0.618033988749895) % 1.0)  # irregular, as symmetries cause breakdowns
-    goal, rho = accuracy**2 * _dot(b, b), _dot(shadow, r)
+    goal = accuracy**2 * _dot(b, b)
+    rho = _dot(shadow, r)
     for _ in range(patience):
         check_signals()
         _apply(chain.moves, rate, p, v)
@@ -274,14 +322,17 @@ def _bicgstab(chain: Chain, rate: float, b: Floats, x: Floats, accuracy: float, 
         if not np.isfinite(alpha):
             break
         for i in range(len(b)):
-            x[i], r[i] = x[i] + alpha * p[i], r[i] - alpha * v[i]
+            x[i] = x[i] + alpha * p[i]
+            r[i] = r[i] - alpha * v[i]
         _apply(chain.moves, rate, r, t)
         omega = _dot(t, r) / max(_dot(t, t), 1e-300)
         for i in range(len(b)):
-            x[i], r[i] = x[i] + omega * r[i], r[i] - omega * t[i]
+            x[i] = x[i] + omega * r[i]
+            r[i] = r[i] - omega * t[i]
         if _dot(r, r) <= goal:
             return True
-        previous, rho = rho, _dot(shadow, r)
+        previous = rho
+        rho = _dot(shadow, r)
         beta = rho / previous * alpha / omega
         for i in range(len(b)):
             p[i] = r[i] + beta * (p[i] - omega * v[i])

@@ -86,10 +86,13 @@ def _longest_journey(planner: Planner, rows: Rows, ranks: Ints) -> float | None:
     short of the target's by the steps between them. If no step can be made to raise a bias h by more than
     `upper` in expectation, the journey takes at least sp(h) / upper steps; likewise at most sp(h) / lower.
     """
-    tables, per_state, target = planner.tables, planner.tables.q[0].size, int(ranks.argmin())
+    tables = planner.tables
+    per_state = planner.tables.q[0].size
+    target = int(ranks.argmin())
     states = rows.states.copy()
     states[rows.starts[target * per_state] : rows.starts[(target + 1) * per_state]] = target
-    tables.bias[:], tables.rewards[:] = -ranks, 0.0  # the first greedy policy then heads for the target
+    tables.bias[:] = -ranks  # the first greedy policy then heads for the target
+    tables.rewards[:] = 0.0
     tables.rewards[target] = 1.0
     if not planner.solve(rows._replace(states=states).frozen(), tolerance=ACCURACY, aim=1e-12):
         return None
@@ -137,7 +140,8 @@ def _approaches(game: Game, targets: Ints) -> Iterator[Ints]:
 
 
 def _new_search(game: Game, seat: int) -> _Search:
-    n_states, rows = game.n_states, game.rows
+    n_states = game.n_states
+    rows = game.rows
     legal = game.opponent_legal if seat == 1 else game.legal
     search = _Search(
         width=legal.shape[1],
@@ -179,8 +183,11 @@ def _first_denied(search: _Search, targets: Ints) -> int:
 @unchecked
 def _spreads_everywhere(search: _Search, target: int) -> bool:
     """Grow the set of states in which every choice risks the target. What it never takes in is a trap."""
-    search.queue[0], search.counted[target], search.safe[target] = target, target, 0
-    done, found = 0, 1
+    search.queue[0] = target
+    search.counted[target] = target
+    search.safe[target] = 0
+    done = 0
+    found = 1
     while done < found:
         state = search.queue[done]
         done += 1
@@ -188,9 +195,11 @@ def _spreads_everywhere(search: _Search, target: int) -> bool:
             choice = np.int64(search.choices[k])
             if search.leaked[choice] == target:
                 continue
-            search.leaked[choice], s = target, choice // search.width
+            search.leaked[choice] = target
+            s = choice // search.width
             if search.counted[s] != target:
-                search.counted[s], search.safe[s] = target, search.options[s]
+                search.counted[s] = target
+                search.safe[s] = search.options[s]
             search.safe[s] -= 1
             if search.safe[s] == 0:
                 if search.undeniable[s]:

@@ -54,8 +54,10 @@ def solve_matrix(payoffs: ArrayLike) -> MatrixSolution:
     if matrix.ndim != 2 or matrix.size == 0 or not np.isfinite(matrix).all():
         raise InputError(f"payoffs must be a matrix of finite numbers; its shape is {matrix.shape}")
     n, m = matrix.shape
-    x, y = np.zeros((1, n)), np.zeros((1, m))
-    legal, opponent_legal = frozen(np.ones((1, n), np.bool_)), frozen(np.ones((1, m), np.bool_))
+    x = np.zeros((1, n))
+    y = np.zeros((1, m))
+    legal = frozen(np.ones((1, n), np.bool_))
+    opponent_legal = frozen(np.ones((1, m), np.bool_))
     value = solve_stage(matrix[None], 0, legal, opponent_legal, x, y, scratch(n, m))
     size = max(abs(matrix.min(axis=1).max()), abs(matrix.max(axis=0).min()))
     rounding = 1e-15 * np.abs(matrix)
@@ -89,7 +91,9 @@ def solve_stage(
 @inlined
 def still_solves(q: Floats, s: int, a: int, b: int, policy: Floats, opponent_policy: Floats, value: float) -> bool:
     """Whether the last `solve_stage` of `q[s]` holds, when only the entry [a, b] has changed since. For kernels."""
-    row_played, column_played, total = policy[s, a] > 0, opponent_policy[s, b] > 0, 0.0
+    row_played = policy[s, a] > 0
+    column_played = opponent_policy[s, b] > 0
+    total = 0.0
     if row_played == column_played:
         return not row_played
     if row_played:
@@ -109,13 +113,17 @@ def bracket_stage(
     state = unsigned(s)
     lower, upper = _on_same_support(q, state, legal, opponent_legal, policy, opponent_policy)
     if upper == np.inf:
-        game, mixes, lists = work.game, work.mixes, work.lists
+        game = work.game
+        mixes = work.mixes
+        lists = work.lists
         n = m = unsigned(0)
         for a in range(q.shape[1]):
-            lists[0, n], policy[state, a] = a, 0.0
+            lists[0, n] = a
+            policy[state, a] = 0.0
             n += unsigned(legal[state, a])
         for b in range(q.shape[2]):
-            lists[1, m], opponent_policy[state, b] = b, 0.0
+            lists[1, m] = b
+            opponent_policy[state, b] = 0.0
             m += unsigned(opponent_legal[state, b])
         for i in range(n):
             for j in range(m):
@@ -139,35 +147,74 @@ def _on_same_support(q: Floats, s: int, legal: Mask, opponent_legal: Mask, x: Fl
     if (size != opponent_size) | (size > 3) | (size == 0):
         return -np.inf, np.inf
     corner = q[s, i0, j0]
-    x0, x1, x2, y0, y1, y2, spread = 1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0
+    x0 = 1.0
+    x1 = 0.0
+    x2 = 0.0
+    y0 = 1.0
+    y1 = 0.0
+    y2 = 0.0
+    spread = 0.0
     if size > 1:
-        g01, g10, g11 = q[s, i0, j1] - corner, q[s, i1, j0] - corner, q[s, i1, j1] - corner
-        x0, x1, y0, y1, spread = g11 - g10, -g01, g11 - g01, -g10, abs(g01) + abs(g10)
+        g01 = q[s, i0, j1] - corner
+        g10 = q[s, i1, j0] - corner
+        g11 = q[s, i1, j1] - corner
+        x0 = g11 - g10
+        x1 = -g01
+        y0 = g11 - g01
+        y1 = -g10
+        spread = abs(g01) + abs(g10)
         if size == 3:  # the cross products of the differences between columns, and between rows
-            g02, g12 = q[s, i0, j2] - corner, q[s, i1, j2] - corner
-            g20, g21, g22 = q[s, i2, j0] - corner, q[s, i2, j1] - corner, q[s, i2, j2] - corner
-            u1, u2, v1, v2 = g11 - g10, g21 - g20, g12 - g10, g22 - g20
-            x0, x1, x2 = u1 * v2 - u2 * v1, u2 * g02 - g01 * v2, g01 * v1 - u1 * g02
-            u1, u2, v1, v2 = g11 - g01, g12 - g02, g21 - g01, g22 - g02
-            y0, y1, y2 = u1 * v2 - u2 * v1, u2 * g20 - g10 * v2, g10 * v1 - u1 * g20
+            g02 = q[s, i0, j2] - corner
+            g12 = q[s, i1, j2] - corner
+            g20 = q[s, i2, j0] - corner
+            g21 = q[s, i2, j1] - corner
+            g22 = q[s, i2, j2] - corner
+            u1 = g11 - g10
+            u2 = g21 - g20
+            v1 = g12 - g10
+            v2 = g22 - g20
+            x0 = u1 * v2 - u2 * v1
+            x1 = u2 * g02 - g01 * v2
+            x2 = g01 * v1 - u1 * g02
+            u1 = g11 - g01
+            u2 = g12 - g02
+            v1 = g21 - g01
+            v2 = g22 - g02
+            y0 = u1 * v2 - u2 * v1
+            y1 = u2 * g20 - g10 * v2
+            y2 = g10 * v1 - u1 * g20
             spread += abs(g02) + abs(g20)
-        across, down = 1 / (x0 + x1 + x2), 1 / (y0 + y1 + y2)
-        x0, x1, x2, y0, y1, y2 = x0 * across, x1 * across, x2 * across, y0 * down, y1 * down, y2 * down
+        across = 1 / (x0 + x1 + x2)
+        down = 1 / (y0 + y1 + y2)
+        x0 = x0 * across
+        x1 = x1 * across
+        x2 = x2 * across
+        y0 = y0 * down
+        y1 = y1 * down
+        y2 = y2 * down
         if not ((min(min(x0, x1), min(y0, y1)) > _RARE) & ((size == 2) | (min(x2, y2) > _RARE)) & (x0 + y0 < 3)):
             return -np.inf, np.inf
-    lower, upper, ties = np.inf, -np.inf, 0
+    lower = np.inf
+    upper = -np.inf
+    ties = 0
     for b in range(q.shape[2]):
         total = x0 * (q[s, i0, b] - corner) + x1 * (q[s, i1, b] - corner) + x2 * (q[s, i2, b] - corner)
         total = total if opponent_legal[s, b] else np.inf
-        lower, ties = min(lower, total), ties + (total == 0)
+        lower = min(lower, total)
+        ties = ties + (total == 0)
     for a in range(q.shape[1]):
         total = y0 * (q[s, a, j0] - corner) + y1 * (q[s, a, j1] - corner) + y2 * (q[s, a, j2] - corner)
         total = total if legal[s, a] else -np.inf
-        upper, ties = max(upper, total), ties + (total == 0)
+        upper = max(upper, total)
+        ties = ties + (total == 0)
     if not ((upper - lower <= EXACT * spread) & ((size > 1) | (ties == 2))):  # pure strategies that tie must share
         return -np.inf, np.inf
-    x[s, i2], x[s, i1], x[s, i0] = x2 + 0.0, x1, x0
-    y[s, j2], y[s, j1], y[s, j0] = y2 + 0.0, y1, y0
+    x[s, i2] = x2 + 0.0
+    x[s, i1] = x1
+    x[s, i0] = x0
+    y[s, j2] = y2 + 0.0
+    y[s, j1] = y1
+    y[s, j0] = y0
     return corner + lower, corner + upper
 
 
@@ -177,7 +224,9 @@ def _support(policy: Floats, s: int, legal: Mask) -> tuple[int, int, int, int]:
     size = last = second = third = 0
     for action in range(policy.shape[1]):
         played = policy[s, action] != 0
-        third, second, last = second if played else third, last if played else second, action if played else last
+        third = second if played else third
+        second = last if played else second
+        last = action if played else last
         size += played * (4 - 3 * legal[s, action])
     return size, unsigned(last), unsigned(second if size > 1 else last), unsigned(third if size > 2 else last)
 
@@ -185,21 +234,30 @@ def _support(policy: Floats, s: int, legal: Mask) -> tuple[int, int, int, int]:
 @subroutine
 def _solve_afresh(game: Floats, n: int, m: int, tableau: Floats, lists: Indices, mixes: Floats) -> tuple[float, float]:
     """Put optimal strategies of `game[:n, :m]` in `mixes[2]` and `mixes[3]`, and return what they guarantee."""
-    maximin, lowest, minimax, highest, safest = -np.inf, np.inf, np.inf, -np.inf, 0
+    maximin = -np.inf
+    lowest = np.inf
+    minimax = np.inf
+    highest = -np.inf
+    safest = 0
     for i in range(n):
         least = np.inf
         for j in range(m):
             least = min(least, game[i, j])
-        mixes[2, i], maximin, lowest = least, max(maximin, least), min(lowest, least)
+        mixes[2, i] = least
+        maximin = max(maximin, least)
+        lowest = min(lowest, least)
     for j in range(m):
         most = -np.inf
         for i in range(n):
             most = max(most, game[i, j])
         safest = j if most < minimax else safest
-        mixes[3, j], minimax, highest = most, min(minimax, most), max(highest, most)
+        mixes[3, j] = most
+        minimax = min(minimax, most)
+        highest = max(highest, most)
     if maximin >= minimax:
         for side in range(2, 4):
-            count, ties = n if side == 2 else m, 0
+            count = n if side == 2 else m
+            ties = 0
             for i in range(count):
                 ties += mixes[side, i] == maximin
             for i in range(count):

@@ -39,7 +39,8 @@ def scaled_rewards(payoffs: Payoffs) -> Floats:
 
 def empty_tables(payoffs: Payoffs) -> Tables:
     """Tables for a game's scaled rewards, with a bias of zero. Rewards that a seat is not told are 0."""
-    (n_states, n_actions), n_opponent_actions = payoffs.legal.shape, payoffs.opponent_legal.shape[1]
+    (n_states, n_actions) = payoffs.legal.shape
+    n_opponent_actions = payoffs.opponent_legal.shape[1]
     shape = (n_states, n_actions, n_opponent_actions)
     return Tables(
         rewards=scaled_rewards(payoffs) if _knows_rewards(payoffs) else np.zeros(shape),
@@ -70,10 +71,13 @@ class Planner:
         self.tables = empty_tables(payoffs)
         if legal is not None:
             self.tables = self.tables._replace(legal=np.require(legal, np.bool_, ["C", "W"]))
-        self.policy, self.opponent_policy = self.tables.policy, self.tables.opponent_policy
-        self.lower, self.upper = 0.0, 1.0
+        self.policy = self.tables.policy
+        self.opponent_policy = self.tables.opponent_policy
+        self.lower = 0.0
+        self.upper = 1.0
         self.stalled = False  # the last solve found that the value depends on the state
-        self._room, self._warm = -1, True
+        self._room = -1
+        self._warm = True
         self._lacks_rewards = None if _knows_rewards(payoffs) else payoffs
         self._clock: tuple[int, Floats, Floats] | None = None  # the deadline, the start, and each state's steps left
         clocked: Any = payoffs
@@ -134,20 +138,24 @@ class Planner:
         unless the last call was this one, with the same rows: it keeps its work on the states that have not changed.
         """
         self._prepare(rows)
-        queue, brackets = self._space.queue, self._space.brackets
+        queue = self._space.queue
+        brackets = self._space.brackets
         count = 0 if self._clock else min(len(opponent_policies), len(queue))
         if not count:
             return np.empty(0)
-        queue[:count], brackets[:] = opponent_policies[:count], (0.0, np.inf)
+        queue[:count] = opponent_policies[:count]
+        brackets[:] = (0.0, np.inf)
         self._iterate(rows, None, tolerance, tolerance, RESPONSE_SWEEPS, RESPOND, count)
         lower, upper = brackets.T
         return np.asarray(0.5 * (lower + upper)[upper - lower <= tolerance])
 
     def start_from(self, bias: Floats | float) -> None:
         """Set the next solve's first guess, in scaled rewards."""
-        self.tables.bias[:], self._warm = bias, True
+        self.tables.bias[:] = bias
+        self._warm = True
         if self._room >= 0:
-            self._space.chain.current[:], self._space.rise[0] = False, 0.0
+            self._space.chain.current[:] = False
+            self._space.rise[0] = 0.0
 
     def look_ahead(self, rows: Rows) -> Floats:
         """`tables.q` for every joint action, under the present bias. `respond` does not fill it."""
@@ -163,7 +171,8 @@ class Planner:
         if len(rows.starts) != self.tables.q.size + 1:
             raise ValueError(f"the transitions have {len(rows.starts) - 1} rows, not {self.tables.q.size}")
         if len(rows.weights) > self._room:
-            self._room, n_states = 2 * len(rows.weights), len(self.policy)
+            self._room = 2 * len(rows.weights)
+            n_states = len(self.policy)
             queued = min(QUEUE_SIZE // self.opponent_policy.size + 1, 128)
             self._space = Workspace(
                 self.tables,
@@ -214,11 +223,17 @@ class Planner:
 
         Improves the pure `policy` against `opponent_policy`, and fills `gains`. False if the chain is too dense.
         """
-        tables, chain = self.tables, self._space.chain
-        policy, gains, bias = tables.policy, tables.gains, tables.bias
-        states, (n_states, n_actions, n_replies) = np.arange(len(policy)), tables.q.shape
-        owners, end = rows.owners(), rows.starts[-1]
-        sources, targets = owners // (n_actions * n_replies), rows.states[:end]
+        tables = self.tables
+        chain = self._space.chain
+        policy = tables.policy
+        gains = tables.gains
+        bias = tables.bias
+        states = np.arange(len(policy))
+        (n_states, n_actions, n_replies) = tables.q.shape
+        owners = rows.owners()
+        end = rows.starts[-1]
+        sources = owners // (n_actions * n_replies)
+        targets = rows.states[:end]
         weights = rows.weights[:end] * tables.opponent_policy[sources, owners % n_replies]
 
         def change(values: Floats) -> Floats:
@@ -226,7 +241,8 @@ class Planner:
             table = np.bincount(owners // n_replies, weights * (values[targets] - values[sources]), policy.size)
             return np.where(tables.legal, table.reshape(n_states, n_actions), -np.inf)
 
-        rewards, actions = np.einsum("sab,sb->sa", tables.rewards, tables.opponent_policy), policy.argmax(axis=1)
+        rewards = np.einsum("sab,sb->sa", tables.rewards, tables.opponent_policy)
+        actions = policy.argmax(axis=1)
         for _ in range(IMPROVEMENTS):
             policy[:] = 0.0
             policy[states, actions] = 1.0
@@ -242,7 +258,8 @@ class Planner:
                 score = np.where(keeps_gain, rewards + change(bias), -np.inf)
                 better = score.max(axis=1) > score[states, actions] + 1e-11 + 1e-14 * np.abs(bias)
             else:
-                score, better = drift, ~keeps_gain[states, actions]
+                score = drift
+                better = ~keeps_gain[states, actions]
             if not better.any():
                 return True
             actions = np.where(better, score.argmax(axis=1), actions)

@@ -9,7 +9,8 @@ import numpy as np
 from arena.arrays import Floats, Indices, unsigned
 from arena.compiled.compact import inlined_subroutine
 
-_CLIPPED_PASSES, _PASSES = 8, 24
+_CLIPPED_PASSES = 8
+_PASSES = 24
 
 
 @inlined_subroutine
@@ -24,17 +25,23 @@ def solve_by_simplex(
     # Near-ties can force a tiny pivot, which the duality gap then shows. Three passes in four start from the
     # supports that the last one reached, and later passes are more tolerant. To find the supports of a game with
     # huge entries, the first passes clip them.
-    lower, upper, slack = -np.inf, np.inf, 1e-15
+    lower = -np.inf
+    upper = np.inf
+    slack = 1e-15
     for attempt in range(0 if size < width else _CLIPPED_PASSES, _PASSES):
-        resume, clipping = attempt % 4 > 0, attempt < _CLIPPED_PASSES
+        resume = attempt % 4 > 0
+        clipping = attempt < _CLIPPED_PASSES
         unit = size if clipping else width
-        scale, cap = 1 / unit, np.inf if resume else 1e2 if attempt == 0 else 1e6
+        scale = 1 / unit
+        cap = np.inf if resume else 1e2 if attempt == 0 else 1e6
         for i in range(n):
             for j in range(m):
                 t[i, j] = min(max(game[i, j] * scale, -cap), cap) + 2.0
-            t[i, m], labels[2, i] = 1.0, m + i
+            t[i, m] = 1.0
+            labels[2, i] = m + i
         for j in range(m):
-            t[n, j], labels[3, j] = -1.0, j
+            t[n, j] = -1.0
+            labels[3, j] = j
         t[n, m] = 0.0
         _pivot_to_optimum(t, n, m, labels, mixes, slack, resume, first)
         _read_strategies(t, n, m, labels, mixes, 0.0 if clipping else 1e-15)
@@ -50,7 +57,8 @@ def _pivot_to_optimum(
     t: Floats, n: int, m: int, labels: Indices, mixes: Floats, slack: float, resume: bool, first: int
 ) -> None:
     for pivots in range(50 * (n + m)):
-        row, column = -1, -1
+        row = -1
+        column = -1
         if resume:
             row, column = _largest_in_support(t, n, m, labels, mixes, slack)
             resume = row >= 0
@@ -63,12 +71,15 @@ def _pivot_to_optimum(
         if row < 0:
             break
         # The pivot row waits below the tableau, so that the other rows need no test.
-        r, c = unsigned(row), unsigned(column)
-        inverse, t[r, c] = 1.0 / t[r, c], 1.0
+        r = unsigned(row)
+        c = unsigned(column)
+        inverse = 1.0 / t[r, c]
+        t[r, c] = 1.0
         for j in range(m + 1):
             t[n + 1, j] = t[r, j] * inverse
         for i in range(n + 1):
-            factor, t[i, c] = t[i, c], 0.0
+            factor = t[i, c]
+            t[i, c] = 0.0
             for j in range(m + 1):
                 t[i, j] -= factor * t[n + 1, j]
         for j in range(m + 1):
@@ -79,53 +90,67 @@ def _pivot_to_optimum(
 @inlined_subroutine
 def _entering_column(t: Floats, n: int, m: int, labels: Indices, slack: float, cycling: bool) -> int:
     """Dantzig's column, or if `cycling` the one with the lowest label."""
-    column, steepest = -1, -slack
+    column = -1
+    steepest = -slack
     for j in range(m):
         slope = t[n, j]
         if cycling and slope < -slack:
             slope = labels[3, j] - 1e9
-        column, steepest = j if slope < steepest else column, min(slope, steepest)
+        column = j if slope < steepest else column
+        steepest = min(slope, steepest)
     return column
 
 
 @inlined_subroutine
 def _leaving_row(t: Floats, n: int, m: int, column: int, slack: float) -> int:
     """Harris's row: the largest pivot among near-ties."""
-    row, pivot, speed = -1, slack, 0.0
+    row = -1
+    pivot = slack
+    speed = 0.0
     for i in range(n):
         speed = max(t[i, column] / (max(t[i, m], 0.0) + slack), speed)
     for i in range(n):
         entry = t[i, column] * (t[i, m] * speed <= t[i, column])
-        row, pivot = i if entry > pivot else row, max(entry, pivot)
+        row = i if entry > pivot else row
+        pivot = max(entry, pivot)
     return row
 
 
 @inlined_subroutine
 def _dual_pivot(t: Floats, n: int, m: int, slack: float) -> tuple[int, int]:
     """The same rules from the other side, to remove a negative variable that rounding has left."""
-    row, worst = -1, -2 * slack
+    row = -1
+    worst = -2 * slack
     for i in range(n):
         if t[i, m] < worst:
-            row, worst = i, t[i, m]
-    column, pivot, speed = -1, slack, 0.0
+            row = i
+            worst = t[i, m]
+    column = -1
+    pivot = slack
+    speed = 0.0
     if row >= 0:
         for j in range(m):
             speed = max(-t[row, j] / (max(t[n, j], 0.0) + slack), speed)
         for j in range(m):
             if -t[row, j] > pivot and t[n, j] * speed <= -t[row, j]:
-                column, pivot = j, -t[row, j]
+                column = j
+                pivot = -t[row, j]
     return (row if column >= 0 else -1), column
 
 
 @inlined_subroutine
 def _largest_in_support(t: Floats, n: int, m: int, labels: Indices, mixes: Floats, slack: float) -> tuple[int, int]:
     """Complete pivoting, which reaches the supports' basis with the least rounding."""
-    row, column, pivot = -1, -1, slack
+    row = -1
+    column = -1
+    pivot = slack
     for i in range(n):
         for j in range(m):
             waiting = (labels[2, i] >= m) & (labels[3, j] < m) & (mixes[0, i] > 0) & (mixes[1, j] > 0)
             if waiting & (abs(t[i, j]) > pivot):
-                row, column, pivot = i, j, abs(t[i, j])
+                row = i
+                column = j
+                pivot = abs(t[i, j])
     return row, column
 
 
@@ -153,7 +178,8 @@ def _read_strategies(t: Floats, n: int, m: int, labels: Indices, mixes: Floats, 
 @inlined_subroutine
 def _keep_better(game: Floats, n: int, m: int, mixes: Floats, lower: float, upper: float) -> tuple[float, float]:
     """Keep each strategy on trial that guarantees more than its bound. Returns the new bounds."""
-    secured, conceded = np.inf, -np.inf
+    secured = np.inf
+    conceded = -np.inf
     for j in range(m):
         total = 0.0
         for i in range(n):

@@ -60,7 +60,9 @@ class Solution:
 
     def mirror(self) -> "Solution":
         """The solution of `Game.mirror`."""
-        value, lower, upper = 0.0 - self.value, 0.0 - self.upper, 0.0 - self.lower
+        value = 0.0 - self.value
+        lower = 0.0 - self.upper
+        upper = 0.0 - self.lower
         worth = None if self.round_values is None else 0.0 - self.round_values
         return Solution(
             value, lower, upper, 0.0 - self.bias, self.opponent_policy, self.policy, self.round_length, worth
@@ -118,11 +120,14 @@ def solve_game(game: Game) -> Solution:
     if finer != units:
         second = _narrowest(game, finer)
         if second.width * finer.size <= doubt:
-            planner, units, doubt = second, finer, second.width * finer.size
+            planner = second
+            units = finer
+            doubt = second.width * finer.size
         check_doubt(doubt, finer.size, low, high)
     lower, upper = sorted((planner.lower, planner.upper))  # rounding can cross them
     value, lower, upper = (units.zero + units.size * bound for bound in (0.5 * (lower + upper), lower, upper))
-    bias, worth = units.size * planner.tables.bias, None
+    bias = units.size * planner.tables.bias
+    worth = None
     if game.round_length is not None:
         steps_left = game.round_length - (0 if game.stage is None else game.stage)
         worth = np.where(game.ended, 0.0, bias - game.start @ bias + steps_left * value)
@@ -131,7 +136,8 @@ def solve_game(game: Game) -> Solution:
             worth = bias - bias[-1]
             value = float(game.start @ worth) / game.round_length
             margin = max(doubt, 1e-15 * float(np.ptp(bias))) * steps / game.round_length
-            lower, upper = value - margin, value + margin
+            lower = value - margin
+            upper = value + margin
     return Solution(value, lower, upper, bias, planner.policy, planner.opponent_policy, game.round_length, worth)
 
 
@@ -247,7 +253,9 @@ class Exploitability:
     """Measures how far the first player's best reply to a policy beats the value, from the game's start."""
 
     def __init__(self, game: Game, solution: Solution) -> None:
-        self._game, self._solution, self._units = game, solution, reward_units(game, solution.value)
+        self._game = game
+        self._solution = solution
+        self._units = reward_units(game, solution.value)
         self._planner = _planner(game, self._units)
         self._resumable: Floats | None = None  # the guess at which the planner stands
 
@@ -257,17 +265,22 @@ class Exploitability:
 
     def measure(self, policies: Floats, guess: Floats) -> Floats:
         """The exploitability of each policy [k, s, b], or NaN where it is not proved. `guess` is updated."""
-        planner, rows, gains, done = self._planner, self._game.rows, np.empty(len(policies)), 0
+        planner = self._planner
+        rows = self._game.rows
+        gains = np.empty(len(policies))
+        done = 0
         while done < len(policies):
             if guess is not self._resumable:
                 planner.start_from(guess)
             if len(found := planner.respond_to_each(rows, policies[done:], tolerance=CERTIFIED)):
-                gains[done : done + len(found)], done = found, done + len(found)
+                gains[done : done + len(found)] = found
+                done = done + len(found)
                 self._resumable = guess if planner.width <= CERTIFIED else None
             else:
                 self._resumable = None
                 planner.start_from(guess)
                 proved = planner.respond(rows, policies[done], tolerance=CERTIFIED, enough=CERTIFIED)
-                gains[done], done = self._game.start @ planner.tables.gains if proved else np.nan, done + 1
+                gains[done] = self._game.start @ planner.tables.gains if proved else np.nan
+                done = done + 1
             guess[:] = planner.tables.bias if planner.width <= CERTIFIED else self.first_guess()
         return np.maximum(self._units.size * gains - (self._solution.value - self._units.zero), 0.0)

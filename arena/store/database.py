@@ -60,7 +60,8 @@ class Store:
     """Reads the store in a folder, and changes nothing there. Any number of readers can follow one writer."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / FILE
+        self.folder = folder
+        self.path = folder / FILE
         with self._reading(), ExitStack() as stack:
             if not self.path.is_file():
                 raise StoreError(f"{folder}: no tournament here (no {FILE}). Play one with `arena tournament SPEC`")
@@ -216,7 +217,8 @@ class Snapshot:
     """One run as it stood at one moment, which can be read again while a tournament adds to the store."""
 
     def __init__(self, folder: Path, run: int | None = None) -> None:
-        self.folder, self._absolute = folder, folder.absolute()
+        self.folder = folder
+        self._absolute = folder.absolute()
         with Store(folder) as store:
             self.latest_run = store.latest_run()
             self.run = self.latest_run if run is None else run

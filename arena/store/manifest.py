@@ -242,7 +242,8 @@ class Manifest:
 
     def stem(self, game: int, pairing: Pairing) -> str:
         """The rest of it. Stores hold these keys, so a change here is a change of format."""
-        first, second = self.players[pairing.first], self.players[pairing.second]
+        first = self.players[pairing.first]
+        second = self.players[pairing.second]
         scored = "".join(str(int(seat)) for seat in pairing.scored)
         return "/".join([self.fingerprint, self.games[game].fingerprint, first.fingerprint, second.fingerprint, scored])
 

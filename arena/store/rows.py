@@ -12,7 +12,8 @@ from arena.record import CURVES, SHARED_CURVES, Curves, Record, metric_curve
 
 def encode(key: str, record: Record) -> tuple[str, str, str, int, bytes]:
     """A match as a row. Its blob has the shared curves, then each further curve for the first seat and the second."""
-    shared, values = len(SHARED_CURVES), record.curves.values
+    shared = len(SHARED_CURVES)
+    values = record.curves.values
     rows = np.concatenate([values[0, :shared], *values[:, shared:].swapaxes(0, 1)])
     fields = vars(record) | {"curves": record.curves.names, "shape": rows.shape}
     summary = json.dumps({name: value for name, value in fields.items() if name != "status" and value == value})
@@ -25,13 +26,15 @@ def decode(key: str, status: str, summary: str, checksum: int, blob: bytes) -> R
     fields: dict[str, Any] = {
         name: tuple(value) if type(value) is list else value for name, value in json.loads(summary).items()
     }
-    rows, names = np.frombuffer(blob, "<f8").reshape(fields.pop("shape")), fields.pop("curves", None)
+    rows = np.frombuffer(blob, "<f8").reshape(fields.pop("shape"))
+    names = fields.pop("curves", None)
     if "lowest_reward" not in fields and "value" in fields:  # format 1 has only the width of the rewards' range
         fields["lowest_reward"] = fields["value"] - fields["reward_width"]
         fields["highest_reward"] = fields["value"] + fields["reward_width"]
     if not rows.size:
         return Record(status=status, **fields)
-    shared, own = rows[: len(SHARED_CURVES)], rows[len(SHARED_CURVES) :]
+    shared = rows[: len(SHARED_CURVES)]
+    own = rows[len(SHARED_CURVES) :]
     values = np.concatenate([shared, own[::2], 0.0 - shared, own[1::2]]).reshape(2, -1, rows.shape[1])
     if names is None:  # format 1 knows a metric by its position
         names = [*CURVES, *(metric_curve(str(position)) for position in range(len(own) // 2 - 1))]

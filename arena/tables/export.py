@@ -67,7 +67,8 @@ def export(
     wanted = dict.fromkeys(name + end for name in shown for end in _ENDS)
     kept = [name for name in wanted if name in frame.columns and (intervals or name not in bounds)]
     if form in _EXACT:
-        frame, write = _spread(frame[kept], pivot) if pivot else frame[kept], _EXACT[form]
+        frame = _spread(frame[kept], pivot) if pivot else frame[kept]
+        write = _EXACT[form]
     else:
         frame, align = _readable(results, frame, kept, pivot, _MARKUP[form])
         write = partial(_write_latex if form == "latex" else _write_markdown, align=align)
@@ -203,7 +204,8 @@ def _readable(
     results: Results, frame: pd.DataFrame, kept: list[str], pivot: _Pivot | None, markup: _Markup
 ) -> tuple[pd.DataFrame, str]:
     """The cells as text under headers in words, and each column's alignment. An interval joins its figure."""
-    manifest, swept = results.manifest, results.manifest.swept_columns
+    manifest = results.manifest
+    swept = results.manifest.swept_columns
     bounded = {name for name in kept if all(name + end in kept for end in _ENDS)}
     names = [name for name in kept if name not in {stem + end for stem in bounded for end in _ENDS[1:]}]
     names = names if pivot else [name for name in names if frame[name].notna().any()] or names
@@ -250,7 +252,8 @@ def _readable(
         [cell(name, row, best=bool(top and pivot and name == pivot.figure)) for name in names]
         for row, top in zip(_rows(frame), best, strict=True)
     ]
-    table, repeats = pd.DataFrame(cells, columns=names), Counter(parameter for _, parameter in swept.values())
+    table = pd.DataFrame(cells, columns=names)
+    repeats = Counter(parameter for _, parameter in swept.values())
     plain = {name: parameter for name, (kind, parameter) in swept.items() if repeats[parameter] == 1 or kind == "game"}
     headers = {name: header(name) for name in names}
     if pivot:

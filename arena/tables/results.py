@@ -64,7 +64,8 @@ class Results:
     ) -> None:
         self.folder = Path(folder)
         self._snapshot = Snapshot(self.folder, run)
-        self.manifest, self.run = self._snapshot.manifest, self._snapshot.run
+        self.manifest = self._snapshot.manifest
+        self.run = self._snapshot.run
         self._games = self.manifest.find_games([games] if isinstance(games, str) else games)
         self._scores = read_scores(self._snapshot, regret, rank_by)
         self.rank_by = self._scores.rank_by
@@ -121,7 +122,8 @@ class Results:
 
         There is a row for each game and agent, and with several games a last one with the geometric mean.
         """
-        to, agents = [to] if isinstance(to, str) else to, [one.label for one in self.manifest.players if one.scored]
+        to = [to] if isinstance(to, str) else to
+        agents = [one.label for one in self.manifest.players if one.scored]
         for label in to:
             if label not in agents:
                 raise InputError(f'to: this tournament has no agent "{label}". {suggest(label, agents)}')
@@ -131,8 +133,11 @@ class Results:
     @cached_property
     def matches(self) -> pd.DataFrame:
         """One row for each ranked side of each match, faulted or not."""
-        manifest, rows, events = self.manifest, [], []
-        labels, names = [player.label for player in manifest.players], manifest.metric_names
+        manifest = self.manifest
+        rows = []
+        events = []
+        labels = [player.label for player in manifest.players]
+        names = manifest.metric_names
         for scheduled, record, sides in self._records():
             game = manifest.games[scheduled.game].label
             blamed = scheduled.seated(record.at_fault)
@@ -158,13 +163,16 @@ class Results:
     @cached_property
     def curves(self) -> pd.DataFrame:
         """One row for each checkpoint of those matches that ended well."""
-        manifest, names = self.manifest, [*MEASURED, "round_length", *self._metrics.values()]
+        manifest = self.manifest
+        names = [*MEASURED, "round_length", *self._metrics.values()]
         count = sum(
             int((game.status == MatchStatus.OK).sum(axis=0) @ np.array([sum(one.scored) for one in game.pairings]))
             for game in map(self._scores.games.__getitem__, self._games)
         )
-        keys, figures = np.empty((len(KEYS), count), np.int32), np.empty((len(names), count, len(manifest.steps)))
-        stored, index = [*range(len(CURVES)), *range(len(MEASURED) + 1, len(names))], 0
+        keys = np.empty((len(KEYS), count), np.int32)
+        figures = np.empty((len(names), count, len(manifest.steps)))
+        stored = [*range(len(CURVES)), *range(len(MEASURED) + 1, len(names))]
+        index = 0
         for scheduled, record, sides in self._records():
             if record.status != OK:
                 continue

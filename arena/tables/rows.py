@@ -53,7 +53,8 @@ ALL_GAMES = "geometric mean"
 
 def metric_columns(manifest: Manifest) -> dict[str, str]:
     """Each plugin metric's column, by its curve: its name, after `metric_` if that is taken."""
-    taken, columns = {*MATCH_COLUMNS, *FAULT_COLUMNS, *_SUMMARY, *manifest.swept_columns}, {}
+    taken = {*MATCH_COLUMNS, *FAULT_COLUMNS, *_SUMMARY, *manifest.swept_columns}
+    columns = {}
     for metric, curve in manifest.metric_curves.items():
         columns[curve] = free_name(metric, "metric_", taken)
         taken.add(columns[curve])
@@ -67,7 +68,8 @@ def free_name(name: str, prefix: str, taken: Collection[str]) -> str:
 
 
 def leaderboard_rows(standings: Standings, metrics: dict[str, str]) -> Iterator[Row]:
-    counted, rating = standings.counted, ratings(standings)
+    counted = standings.counted
+    rating = ratings(standings)
     means = ["denoised_regret", "exploitability"]
     if counted.manifest.pairing_rule == "self-play" or standings.figure.key == DUALITY_GAP:
         means.append(DUALITY_GAP)
@@ -127,7 +129,8 @@ def by_rival(counted: CountedMatches, standing: Standing) -> dict[str, list[Matc
 
 
 def head_to_head_rows(standings: Standings, standing: Standing) -> Iterator[Row]:
-    counted, matchups = standings.counted, standing.matchups
+    counted = standings.counted
+    matchups = standing.matchups
     figures = {
         c: dict(zip(matchups, counted.each(matchups, c).estimates(), strict=True)) for c in SHARED_CURVES if matchups
     }

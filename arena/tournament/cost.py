@@ -35,7 +35,8 @@ def estimate_cost(
 ) -> Iterator[PoolUpdate | Cost]:
     """The pool's updates, and last the cost, if any pairing could be timed. `to_play` counts each pairing's matches."""
     timings: dict[GamePairing, Timing] = {}
-    numbers, untimed = count(), set[GamePairing]()
+    numbers = count()
+    untimed = set[GamePairing]()
 
     def time(chosen_pairings: list[GamePairing], budget: float) -> Iterator[PoolUpdate]:
         tasks = {
@@ -72,7 +73,9 @@ def _sample(tournament: Tournament, to_play: Mapping[GamePairing, int]) -> list[
     if len(pairs) <= MOST_TIMED:
         return list(pairs.values())
     by_size = sorted({game for game, _ in to_play}, key=lambda game: -tournament.manifest.games[game].shape[0])
-    games, seen, chosen = by_size[:: -(-len(by_size) // MOST_GAMES)], set[tuple[int, int]](), []
+    games = by_size[:: -(-len(by_size) // MOST_GAMES)]
+    seen = set[tuple[int, int]]()
+    chosen = []
     for wanted in (2, 1):  # first those in which both players are new
         for (game, players), key in pairs.items():
             if game in games and sum((game, player) not in seen for player in players) >= wanted:
@@ -101,14 +104,16 @@ def _add_up(
     nearest = [
         min(timed, key=lambda other: (other != game, abs(sizes[other] - size))) for game, size in enumerate(sizes)
     ]
-    total, longest = dict[_Cause, float](), 0.0
+    total = dict[_Cause, float]()
+    longest = 0.0
     for (game, pairing), matches in to_play.items():
         parts = [means.get((nearest[game], player), {}) for player in {*pairing.players, None}]
         shares = by_pair.get((game, frozenset(pairing.players))) or {c: s for part in parts for c, s in part.items()}
         longest = max(longest, sum(shares.values()))
         for cause, seconds in shares.items():
             total[cause] = total.get(cause, 0.0) + matches * seconds
-    cause, seconds = max(total, key=total.__getitem__), sum(total.values())
+    cause = max(total, key=total.__getitem__)
+    seconds = sum(total.values())
     return Cost(seconds, longest, *_explain(tournament, cause, total[cause] / (seconds or 1)), untimed)
 
 

@@ -46,7 +46,8 @@ def compiling_meanwhile(game: Game, players: Sequence[Entry], feedback: Feedback
             with suppress(OSError), TemporaryFile() as given:
                 pickle.dump((game, player, feedback, not waiting), given)
                 given.seek(0)
-                command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+                command = [sys.executable, "-P", "-m", __name__]
+                quiet = subprocess.DEVNULL
                 process = stack.enter_context(subprocess.Popen(command, stdin=given, stdout=quiet, stderr=quiet))
                 stack.callback(process.kill)
                 processes.append(process)

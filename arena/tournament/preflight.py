@@ -92,11 +92,14 @@ def prepare(spec: Spec, extras: Sequence[Entry] = ()) -> Tournament:
 
     `extras` are further agents that the workers must be able to play.
     """
-    settings, shared = spec.settings, platform()
+    settings = spec.settings
+    shared = platform()
     players = [*(listed.entry for listed in spec.players), *extras]
     parts = {entry: parts_of(entry) for entry in (*players, *spec.metrics)}
     copy_together([*players, *spec.metrics, *(listed.entry for listed in spec.games)])
-    sources, games, samples = [], [], []
+    sources = []
+    games = []
+    samples = []
     for listed in spec.games:
         with at(f"{spec.origin}: {listed.place}"):
             source, game, sample = _prepare_game(listed, spec, parts)
@@ -153,7 +156,8 @@ def settings_parts(seed: int, steps: list[int]) -> Parts:
 
 
 def _player_info(listed: SpecEntry, ranked: bool, feedback: Feedback, parts: dict[Entry, Parts]) -> PlayerInfo:
-    entry, own = listed.entry, parts[listed.entry]
+    entry = listed.entry
+    own = parts[listed.entry]
     if ranked and feedback_for(entry.sees, feedback) != "full":
         own = own | {"its feedback": hash_of(feedback)}
     return PlayerInfo(
@@ -171,8 +175,10 @@ def _player_info(listed: SpecEntry, ranked: bool, feedback: Feedback, parts: dic
 
 def seats_taken(manifest: Manifest, game: int) -> list[tuple[bool, bool]]:
     """For each player, whether it takes the first seat of a game, and the second."""
-    both, pairings = manifest.games[game].seats == "both", manifest.pairings(game)
-    firsts, seconds = {pairing.first for pairing in pairings}, {pairing.second for pairing in pairings}
+    both = manifest.games[game].seats == "both"
+    pairings = manifest.pairings(game)
+    firsts = {pairing.first for pairing in pairings}
+    seconds = {pairing.second for pairing in pairings}
     return [(player.scored or i in firsts, both or i in seconds) for i, player in enumerate(manifest.players)]
 
 

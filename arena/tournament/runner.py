@@ -232,15 +232,18 @@ class Run:
         self, updates: Iterator[PoolUpdate], missing: list[ScheduledMatch], listener: ProgressListener
     ) -> Iterator[PoolUpdate]:
         """The same updates. Once their pace says that the run is long, a further worker times its pairings."""
-        began, done = time.monotonic(), 0
+        began = time.monotonic()
+        done = 0
         for update in updates:
             yield update
-            done, now = done + len(update.finished), time.monotonic()
+            done = done + len(update.finished)
+            now = time.monotonic()
             progress = (done + sum(match.step for match in update.running) / self.manifest.horizon) / len(missing)
             if update.compiling or not (done or update.running):
                 began = now
             elif self._word and now - began > max(PACE_SECONDS, LONG_RUN_SECONDS * progress):
-                word, self._word = self._word, None
+                word = self._word
+                self._word = None
                 to_play = Counter((scheduled.game, scheduled.pairing) for scheduled in missing)
                 timer = self._pools.enter_context(self._new_pool())
                 for found, later in zip(estimate_cost(self.tournament, to_play, timer), updates, strict=False):

@@ -46,7 +46,8 @@ class SingleMatch:
         **settings: Any,
     ) -> None:
         checked = Settings.check({"horizon": DEFAULT_HORIZON} | settings)
-        self.seat, entry = validate(SeatNumber, seat, "seat"), resolve("game", game, Path())
+        self.seat = validate(SeatNumber, seat, "seat")
+        entry = resolve("game", game, Path())
         self._agent, self._opponent = (resolve("agent", player, Path()) for player in (agent, opponent))
         self._metrics = resolve_metrics(metrics, Path())
         copy_together([self._agent, self._opponent, *self._metrics])

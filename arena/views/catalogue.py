@@ -36,7 +36,8 @@ def show_list(pages: list[Page]) -> None:
 
 def show_page(page: Page) -> None:
     """One plugin's manual page."""
-    console, facts = open_console(), [page["kind"], _package(page)]
+    console = open_console()
+    facts = [page["kind"], _package(page)]
     if page["kind"] == "agent":
         facts += [
             page["base"],

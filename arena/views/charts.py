@@ -31,11 +31,15 @@ class AgentCurves:
     def __init__(
         self, snapshot: Snapshot, standings: Standings, rows: Sequence[Standing], kind: str, opponent: str | None = None
     ) -> None:
-        counted, (unit, length) = standings.counted, wording.unit(standings.counted)
-        self.rows, self.rivals = rows, {}
+        counted = standings.counted
+        (unit, length) = wording.unit(standings.counted)
+        self.rows = rows
+        self.rivals = {}
         self._understated: set[Standing] = set()
         if kind in _REGRETS:
-            curve, quantity, factor = REGRET_CURVE[counted.scores.regret], "regret", 1.0
+            curve = REGRET_CURVE[counted.scores.regret]
+            quantity = "regret"
+            factor = 1.0
             self._floor = counted.resolution
             cases = {row: row.worst_among(lambda rival: opponent in (None, rival.label)) for row in rows}
             self._understated = {row for row, case in cases.items() if case.understated}
@@ -56,7 +60,8 @@ class AgentCurves:
             for row, band in bands.items()
             if np.isfinite(band.mean).any()
         }
-        self.names, self._kind = (unit, quantity), kind
+        self.names = (unit, quantity)
+        self._kind = kind
 
     @property
     def common_rival(self) -> PlayerInfo | None:
@@ -126,7 +131,8 @@ def scaling_series(games: Sequence[Standings], agents: Sequence[str], column: st
     kind, parameter = games[0].counted.manifest.swept_columns[column]
     lines = [line for line in scalings(games, kind, parameter) if all(row.player.label in agents for row in line.rows)]
     lines.sort(key=lambda line: agents.index(line.rows[0].player.label))
-    several, series = len({line.game for line in lines}) > 1, []
+    several = len({line.game for line in lines}) > 1
+    series = []
     for line in lines:
         value, _, high = line.exponent  # its interval is symmetric
         fit = " ± ".join(filter(None, map(wording.exponent, (value, high - value))))
@@ -137,7 +143,8 @@ def scaling_series(games: Sequence[Standings], agents: Sequence[str], column: st
 
 
 def draw_scaling(ax: Axes, games: Sequence[Standings], series: list[Series], column: str) -> Key:
-    manifest, bands = games[0].counted.manifest, [one.band for one in series if one.band]
+    manifest = games[0].counted.manifest
+    bands = [one.band for one in series if one.band]
     figure = games[0].figure  # per step, as the games' rounds may differ in length
     names = manifest.swept_columns[column][1], f"{figure.name} {figure.shown_unit(None)}".strip()
     positive = all(band.x[0] > 0 and band.mean.min() > 0 for band in bands)

@@ -294,14 +294,19 @@ class Matrix(NamedTuple):
 
 def matrices(standings: Standings, rows: Sequence[Standing]) -> list[Matrix]:
     """The regret in the worse seat, and the reward over the seats. There are none before any match counts."""
-    counted, rows = standings.counted, [row for row in rows if row.matchups]
+    counted = standings.counted
+    rows = [row for row in rows if row.matchups]
     if not rows or counted.manifest.pairing_rule == "self-play":
         return []
-    agents, met = [row.agent for row in rows], {matchup.rival for row in rows for matchup in row.matchups}
+    agents = [row.agent for row in rows]
+    met = {matchup.rival for row in rows for matchup in row.matchups}
     rivals = [*(agent for agent in agents if agent in met), *sorted(met.difference(agents))]
     place = {rival: column for column, rival in enumerate(rivals)}
-    shape, kind = (len(agents), len(rivals)), counted.scores.regret
-    regrets, rewards, sizes = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
+    shape = (len(agents), len(rivals))
+    kind = counted.scores.regret
+    regrets = np.full(shape, np.nan)
+    rewards = np.zeros(shape)
+    sizes = np.zeros(shape)
     for index, row in enumerate(rows):
         columns = [place[matchup.rival] for matchup in row.matchups]
         matches = counted.matches[[matchup.pairing for matchup in row.matchups]]

@@ -65,7 +65,8 @@ def play_into(tournament: Tournament, folder: Path, backend: Backend, on_compili
 
 def show_dry_run(run: Run) -> None:
     """Print the remarks, the pairings that have matches to play, the totals and the cost."""
-    (to_play, reused), manifest = run.count_matches(), run.manifest
+    (to_play, reused) = run.count_matches()
+    manifest = run.manifest
     for remark in remarks(run):
         print(printable(remark))
     for key in list(to_play)[:MOST_LINES]:

@@ -98,7 +98,8 @@ def portion(keys: Sequence[Column], columns: Sequence[Column], width: int) -> li
 
 
 def _choose(columns: Sequence[Column], width: int, *, fold: bool) -> list[Column]:
-    chosen, need = list(columns), {column: column.least(fold=fold) + 1 for column in columns}
+    chosen = list(columns)
+    need = {column: column.least(fold=fold) + 1 for column in columns}
     excess = sum(need.values()) - 1 - width
     for column in sorted(columns, key=lambda column: column.keep, reverse=True)[::-1]:
         if excess <= 0 or len(chosen) <= 2:
@@ -109,7 +110,8 @@ def _choose(columns: Sequence[Column], width: int, *, fold: bool) -> list[Column
 
 
 def _widths(columns: Sequence[Column], width: int, *, fold: bool) -> tuple[list[int], int]:
-    widths, least = [column.width() for column in columns], [column.least(fold=fold) for column in columns]
+    widths = [column.width() for column in columns]
+    least = [column.least(fold=fold) for column in columns]
     # Columns close up where that keeps the labels whole, or where the labels would get next to nothing.
     gaps = len(columns) - 1
     gap = 2 if fits(columns, width) or sum(least) + 2 * gaps + 6 <= width < sum(widths) + gaps else 1

@@ -101,7 +101,9 @@ def overall_notes(overall: Overall) -> list[str]:
 
 def _repetitions(standings: Standings) -> Iterator[str]:
     counted = standings.counted
-    complete, planned, most = len(counted.repetitions), counted.scores.repetitions, counted.manifest.most_repetitions
+    complete = len(counted.repetitions)
+    planned = counted.scores.repetitions
+    most = counted.manifest.most_repetitions
     if counted.provisional and counted.matches.any():
         yield "Provisional: no repetition is complete, so agents have met different rivals and nobody is ranked."
     elif counted.unfinished:
@@ -123,7 +125,8 @@ def _repetitions(standings: Standings) -> Iterator[str]:
 
 
 def _players(standings: Standings) -> Iterator[str]:
-    counted, rows = standings.counted, standings.rows
+    counted = standings.counted
+    rows = standings.rows
     if counted.culprits:
         faulty = listing(sorted(counted.players[player].label for player in counted.culprits))
         yield f"Faulted, so not ranked here, and left out of everyone's figures: {faulty}."
@@ -185,7 +188,8 @@ def _metrics(counted: CountedMatches) -> Iterator[str]:
 
 
 def _doubts(standings: Standings) -> Iterator[str]:
-    counted, ranked = standings.counted, standings.ranked
+    counted = standings.counted
+    ranked = standings.ranked
     differ = ranked and ranked[-1].criterion.value - ranked[0].criterion.value > standings.resolution
     if differ and not any(row.place and row.place.rank > 1 for row in ranked):
         yield "No agent is shown to be better than another. More repetitions may help."
@@ -219,7 +223,8 @@ def replacement_notice(folder: Path, manifest: Manifest) -> str | None:
     if not (folder / FILE).exists():
         return None
     with Store(folder) as store:
-        run, hidden = store.latest_run(), store.hidden_by(manifest)
+        run = store.latest_run()
+        hidden = store.hidden_by(manifest)
     if not hidden:
         return None
     return (

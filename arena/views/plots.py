@@ -129,7 +129,8 @@ def draw_curves(
             ax.fill_between(band.x, band.low, band.high, color=line.get_color(), alpha=0.16, linewidth=0)
         key.append((line, label))
     x, means = (np.concatenate([band[part] for band in bands]) for part in (0, 1))
-    x, means = x[np.isfinite(means)], means[np.isfinite(means)]
+    x = x[np.isfinite(means)]
+    means = means[np.isfinite(means)]
     if scale == "log" or (scale == "log x" and x.min() > 0 and (points or x.max() >= 100 * x.min())):
         ax.set_xscale("log")
         ax.set_xlim(x.min() / 1.2, x.max() * 1.2)
@@ -139,7 +140,8 @@ def draw_curves(
     if scale == "log":  # the limits follow the means, as a band may reach below zero
         ax.set_yscale("log")
         ends = np.concatenate([means, *(bound for band in bands if points for bound in (band.low, band.high))])
-        ends, margin = ends[ends > means.min() / 10], 1.3 if points else 2
+        ends = ends[ends > means.min() / 10]
+        margin = 1.3 if points else 2
         ax.set_ylim(ends.min() / margin, ends.max() * margin)
     elif scale != "free":
         ax.axhline(0, color=rcParams["axes.edgecolor"], linewidth=0.6, zorder=1)
@@ -174,7 +176,8 @@ def draw_ranking(ax: Axes, labels: Sequence[Label], layers: dict[str, list[Estim
         (line,) = ax.plot(figures[index, :, 0], heights, label=name, marker=_MARKERS[index], linestyle="")
         ax.hlines(heights, figures[index, :, 1], figures[index, :, 2], color=line.get_color())
         key.append((line, (name,)))
-    values, first = figures[..., 0][shown], figures[0, :, 0]
+    values = figures[..., 0][shown]
+    first = figures[0, :, 0]
     if first.min() > 0 and first.max() > 30 * first.min():
         if values.min() > 0:
             ax.set_xscale("log")
@@ -205,7 +208,9 @@ def _set_signed_log_scale(ax: Axes, least: float, low: float, high: float) -> No
 
 def draw_heat_map(ax: Axes, matrix: Matrix) -> None:
     """Blue is good for the agent of the row, and red is bad. A frame marks its worst regret."""
-    values, norm, width = matrix.values, _norm(matrix), inches(ax)[0]
+    values = matrix.values
+    norm = _norm(matrix)
+    width = inches(ax)[0]
     colours = colormaps["RdBu_r" if matrix.name == "regret" else "RdBu"]
     ax.patch.set(hatch="//////", edgecolor="#e4e7eb", linewidth=0)  # shows where there is no cell
     mesh = ax.pcolormesh(np.ma.masked_invalid(values), cmap=colours, norm=norm, edgecolors="white", linewidth=0.8)
@@ -273,7 +278,8 @@ def legend_inside(ax: Axes, key: Key, title: Label) -> None:
         return
     if isinstance(ax.figure, Figure) and (layout := ax.figure.get_layout_engine()):
         layout.execute(ax.figure)  # so that the axes have the size at which they will be drawn
-    full, lines = FontProperties(size=rcParams["legend.fontsize"]).get_size_in_points(), [line for line, _ in key]
+    full = FontProperties(size=rcParams["legend.fontsize"]).get_size_in_points()
+    lines = [line for line, _ in key]
     unwrapped = [(full * factor, 100.0) for factor in (1, 0.9, 0.8)]
     for size, width in [*unwrapped, *((full * 0.9**power, inches(ax)[0]) for power in range(9))]:
         labels = [text(label, width - 6 * size / 72, size) for _, label in key]
@@ -293,7 +299,8 @@ def legend_above(figure: Figure, key: Key, title: Label) -> None:
     """A legend over a figure of Arena's own, in as many columns as fit. The figure grows by its height."""
     if not key:
         return
-    (width, height), size = figure.get_size_inches(), rcParams["legend.fontsize"]
+    (width, height) = figure.get_size_inches()
+    size = rcParams["legend.fontsize"]
     room = width - 0.3
     layouts = [(columns, 100.0) for columns in range(min(len(key), 4), 0, -1)]
     for columns, wrap in [*layouts, *((1, (room - 0.5) * 0.85**power) for power in range(6))]:
@@ -318,7 +325,8 @@ def legend_above(figure: Figure, key: Key, title: Label) -> None:
 
 def fit_rows(ax: Axes, least: float) -> None:
     """Give a figure of Arena's own the height that its rows' labels need, and at least this many inches a row."""
-    labels, figure = ax.get_yticklabels(), ax.figure
+    labels = ax.get_yticklabels()
+    figure = ax.figure
     assert isinstance(figure, Figure)
     row = max(least, *(1.15 * label.get_window_extent().height / figure.dpi for label in labels))
     below = ax.xaxis.get_tightbbox()

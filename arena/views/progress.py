@@ -17,7 +17,9 @@ class Progress:
     """Counts finished matches, and estimates the time left from the pace of those played in this run."""
 
     def __init__(self, total: int, horizon: int, now: float) -> None:
-        self.total, self.horizon, self.started = total, horizon, now
+        self.total = total
+        self.horizon = horizon
+        self.started = now
         self.played = self.reused = 0
         self._in_play = 0.0  # in matches
         self._origin: tuple[float, float] | None = None  # the time and the work done when play was first seen
@@ -25,7 +27,8 @@ class Progress:
 
     def update(self, running: Sequence[Running], now: float, *, compiling: bool) -> None:
         """Take note of the matches in play."""
-        self._in_play, self._now = sum(match.step for match in running) / self.horizon, now
+        self._in_play = sum(match.step for match in running) / self.horizon
+        self._now = now
         work = self.played + self._in_play
         if work and self._origin is None:
             self._origin = (now, work)
@@ -49,7 +52,8 @@ class Progress:
         """None until there is a pace to go by."""
         if self._origin is None:
             return None
-        seconds, work = self._now - self._origin[0], self.played + self._in_play - self._origin[1]
+        seconds = self._now - self._origin[0]
+        work = self.played + self._in_play - self._origin[1]
         return self.total * (1 - self.fraction) * seconds / work if seconds >= 1 and work > 0 else None
 
     def __str__(self) -> str:

@@ -131,10 +131,12 @@ def game_figures(
     snapshot: Snapshot, standings: Standings, width: float, only: Standing | None = None
 ) -> Iterator[CaptionedFigure]:
     """Every figure of one game that has something to show, for all agents or only one."""
-    counted, manifest = standings.counted, snapshot.manifest
+    counted = standings.counted
+    manifest = snapshot.manifest
     everyone = [only] if only else standings.rows
     playing = [row for row in everyone if row.matchups]
-    regret, repeated = f"Mean {counted.scores.regret} regret", len(counted.repetitions) > 1
+    regret = f"Mean {counted.scores.regret} regret"
+    repeated = len(counted.repetitions) > 1
     bands = " Bands are pointwise 95% intervals." * repeated + _cut(_MOST_PANELS, len(playing))
     # An agent keeps its colour from game to game, where there are enough of them.
     few = len(everyone) <= len(_CYCLE)

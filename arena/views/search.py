@@ -19,7 +19,8 @@ from arena.views.terminal import live_region, plain
 from arena.views.wording import AT_LEAST, COMPILING, count, duration, interval, number
 from arena.workers.backend import Backend
 
-_FRAME_SECONDS, _LINE_SECONDS = 0.2, 15
+_FRAME_SECONDS = 0.2
+_LINE_SECONDS = 15
 _SECONDS_BEFORE_ESTIMATE = 1.0
 
 
@@ -28,7 +29,8 @@ def search_records(
 ) -> list[dict[str, Any]]:
     """Run "attack" or "tune" with its progress on stderr. Each target is passed to `show` as its search ends."""
     search: Callable[..., Iterator[Target]] = attack if command == "attack" else tune
-    progress, records = _Progress(), []
+    progress = _Progress()
+    records = []
     try:
         for target in search(read_spec(source, needs_rivals=False), backend, progress.show, **options):
             progress.clear()
@@ -52,7 +54,8 @@ class _Progress:
     def show(self, target: Target, left: int, compiling: bool) -> None:
         now = time.monotonic()
         if self._last and self._last[1] is target and not compiling:
-            self._seconds, self._played = self._seconds + now - self._last[0], self._played + self._last[2] - left
+            self._seconds = self._seconds + now - self._last[0]
+            self._played = self._played + self._last[2] - left
         self._last = (now, target, left) if target.played else None
         if now < self._due:
             return

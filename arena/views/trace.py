@@ -29,7 +29,8 @@ class TraceFile:
     """
 
     def __init__(self, path: Path, *, force: bool) -> None:
-        self._path, self._is_stream = path, str(path) == "-" or path.is_fifo() or path.is_char_device()
+        self._path = path
+        self._is_stream = str(path) == "-" or path.is_fifo() or path.is_char_device()
         if not self._is_stream:
             check_free(path, force=force)
         self._files = ExitStack()

@@ -139,14 +139,17 @@ def match_length(counted: "CountedMatches") -> str:
 
 def extent(scores: "ScoreTable") -> str:
     """As in "40 of 120 matches of 100,000 steps, with bandit feedback"."""
-    manifest, so_far = scores.manifest, "" if scores.finished == scores.planned else f"{scores.finished:,} of "
+    manifest = scores.manifest
+    so_far = "" if scores.finished == scores.planned else f"{scores.finished:,} of "
     feedback = "" if manifest.feedback == "full" else f", with {manifest.feedback} feedback"
     return f"{so_far}{count(scores.planned, 'match')} of {count(manifest.horizon, 'step')}{feedback}"
 
 
 def facts(counted: "CountedMatches") -> list[str]:
     """How much of a game counts, and then what it is, the most important first."""
-    game, complete, planned = counted.scores.info, len(counted.repetitions), counted.scores.repetitions
+    game = counted.scores.info
+    complete = len(counted.repetitions)
+    planned = counted.scores.repetitions
     found = [("" if complete == planned else f"{complete:,} of ") + count(planned, "repetition")]
     if complete < planned < (most := counted.manifest.most_repetitions):
         found[0] += f" (up to {most:,})"

@@ -26,7 +26,9 @@ from arena.workers.job import Job, NeedsNewProcess
 from arena.workers.memory import MemoryMeter
 from arena.workers.output import Output
 
-STARTED, READY, SPENT = "started", "ready", "spent"
+STARTED = "started"
+READY = "ready"
+SPENT = "spent"
 _PR_SET_PDEATHSIG = 1
 
 

@@ -36,7 +36,8 @@ class _RemoteWorker:
         self._folder = TemporaryDirectory(prefix="arena-", dir=worker.local_directory)
         job = bundle.unpack(Path(self._folder.name).resolve())
         self.pool = LocalPool(None, lambda: job, 1, bundle.limits, worker.memory_manager.memory_limit)
-        self.lock, self.over = threading.Lock(), threading.Event()
+        self.lock = threading.Lock()
+        self.over = threading.Event()
         threading.Thread(target=self._close_when_unwanted, args=(run, worker), daemon=True).start()
 
     def _close_when_unwanted(self, run: str, worker: Any) -> None:
@@ -68,13 +69,15 @@ def seal(tasks: list[Task]) -> bytes:
 
 def play_batch(run: str, bundle: JobBundle, sealed: bytes) -> tuple[list[Record], dict[int, Activity]]:
     """Play tasks in this thread's worker process, reporting on them as they run."""
-    worker, tasks = get_worker(), pickle.loads(sealed)
+    worker = get_worker()
+    tasks = pickle.loads(sealed)
     remotes = vars(_remote_workers)
     for ended in [name for name, remote in remotes.items() if remote.over.is_set()]:
         del remotes[ended]
     remote = remotes[run] = remotes.get(run) or _RemoteWorker(run, bundle, worker)
     records: dict[int, Record] = {}
-    reported, key = time.monotonic(), worker.get_current_task()
+    reported = time.monotonic()
+    key = worker.get_current_task()
     with remote.lock:
         try:
             remote.pool.warm_up()
@@ -114,7 +117,8 @@ class ClusterPool:
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._reports: dict[int, tuple[float, RunningMatch, bool]] = {}
         self.activity: dict[int, Activity] = {}
-        self._slots, self._counted = 1, 0.0
+        self._slots = 1
+        self._counted = 0.0
         self._kills = Counter[int]()  # by task
         self._client.subscribe_topic(self._run, self._hear)
         with warnings.catch_warnings(action="ignore"):  # of a large graph: unlike scattered data, it outlives workers
@@ -180,7 +184,8 @@ class ClusterPool:
 
     def _count_slots(self) -> int:
         if time.monotonic() > self._counted + 1:
-            self._slots, self._counted = max(1, sum(self._client.nthreads().values())), time.monotonic()
+            self._slots = max(1, sum(self._client.nthreads().values()))
+            self._counted = time.monotonic()
         return self._slots
 
     def _hear(self, event: Any) -> None:

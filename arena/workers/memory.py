@@ -48,7 +48,8 @@ class MemoryWatch:
     _open: ClassVar[set["MemoryWatch"]] = set()  # of all this process's workers: on a cluster, one for each thread
 
     def __init__(self, process: psutil.Process, meter: MemoryMeter) -> None:
-        self._process, self._meter = process, meter
+        self._process = process
+        self._meter = meter
         self.size = 0  # resident bytes, when last measured
         self._size_before = 0  # the same, before the task in play
         self._measured_task = self._metered_task = 0
@@ -67,7 +68,8 @@ class MemoryWatch:
         with suppress(psutil.Error):
             size = self._process.memory_info().rss
             if self._measured_task != task:
-                self._measured_task, self._size_before = task, self.size
+                self._measured_task = task
+                self._size_before = self.size
             self.size = size
         return self.size
 

@@ -49,7 +49,8 @@ def play_in_order(pool: Pool, tasks: list[Task], follow: Callable[[PoolUpdate], 
 
 class TaskQueue:
     def __init__(self, tasks: Iterable[Task]) -> None:
-        self._tasks, self._waiting = iter(tasks), deque[Task]()
+        self._tasks = iter(tasks)
+        self._waiting = deque[Task]()
         self._seconds: dict[object, float] = {}
 
     def __bool__(self) -> bool:

@@ -68,7 +68,9 @@ class _Planner:
 
     def rates(self, times: Any, now: int, joint_actions: int) -> Any:
         """Plans per step at later times, apart from those that follow the other side's."""
-        recent, episode, rates = sum(step >= now // 2 for step in self.steps), self.episode, np.zeros(len(times))
+        recent = sum(step >= now // 2 for step in self.steps)
+        episode = self.episode
+        rates = np.zeros(len(times))
         if episode.visit_limit is not None:  # counts double ever more rarely, once most pairs have been tried
             rates += max(recent, 0.5) / (now - now // 2) * (joint_actions + 0.7 * now) / (joint_actions + times)
         if episode.steps is not None:
@@ -98,7 +100,8 @@ class _Later:
     """A history that claims more steps."""
 
     def __init__(self, history: Any, steps: int) -> None:
-        self._history, self.steps = history, steps
+        self._history = history
+        self.steps = steps
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._history, name)
@@ -112,7 +115,8 @@ class _Stretch(NamedTuple):
 
 class _Stopwatch:
     def __init__(self, match: Match) -> None:
-        self._match, self.planning = match, 0.0
+        self._match = match
+        self.planning = 0.0
         self.planners: dict[int, _Planner] = {}
         self.calls: dict[tuple[int, str], list[float]] = {}
         self.skips_plans = False
@@ -127,7 +131,8 @@ class _Stopwatch:
             if self.skips_plans:
                 return Episode(follow=planner.episode.follow)
             seconds, planner.episode = _timed(call, history)
-            planner.history, self.planning = history, self.planning + seconds
+            planner.history = history
+            self.planning = self.planning + seconds
             planner.steps.append(self._match.steps)
             planner.lengths.append(getattr(planner.episode, "steps", None) or 1)
             planner.seconds.append(seconds)
@@ -140,7 +145,8 @@ class _Stopwatch:
         def sampled(argument: Any) -> Any:
             if len(seconds) >= _SAMPLED_CALLS:
                 return call(argument)
-            began, result = perf_counter(), call(argument)
+            began = perf_counter()
+            result = call(argument)
             seconds.append(perf_counter() - began)
             return result
 
@@ -148,7 +154,8 @@ class _Stopwatch:
 
     def play_stretch(self, checkpoint: int) -> _Stretch:
         """Play on to the next checkpoint."""
-        steps, idle = checkpoint - 1 - self._match.steps, self._play_until(self._match.steps)
+        steps = checkpoint - 1 - self._match.steps
+        idle = self._play_until(self._match.steps)
         stepping = max(self._play_until(checkpoint - 1) - idle, 0.0)
         return _Stretch(steps, stepping, max(self._play_until(checkpoint) - idle - stepping / max(steps, 1), 0.0))
 
@@ -160,7 +167,8 @@ class _Stopwatch:
 
 
 def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    began, compiling = process_time(), list[float]()
+    began = process_time()
+    compiling = list[float]()
     with timing_compiler(compiling.append):
         result = call(*arguments)
     return 0.0 if compiling else process_time() - began, result
@@ -168,14 +176,17 @@ def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 def time_match(match: Match, n_checkpoints: int, budget: float) -> Timing:
     """Play a match, which has the `timing_checkpoints`, for about `budget` seconds."""
-    building, watch, ahead = _timed(match.start)[0], _Stopwatch(match), iter(match.settings.checkpoints)
+    building = _timed(match.start)[0]
+    watch = _Stopwatch(match)
+    ahead = iter(match.settings.checkpoints)
     stretches: list[_Stretch] = []
     for checkpoint in ahead:
         stretches.append(watch.play_stretch(checkpoint))
         spent = watch.planning + sum(stretch.stepping + stretch.measuring for stretch in stretches)
         if spent > budget / 2 and checkpoint > FEWEST_STEPS:
             break
-    plans, last = _seconds_of_plans(match, list(watch.planners.values())), stretches[-1]
+    plans = _seconds_of_plans(match, list(watch.planners.values()))
+    last = stretches[-1]
     # Early episodes are so short that the pauses between them would hide the cost of a step.
     watch.skips_plans = True
     for checkpoint in ahead:
@@ -195,7 +206,8 @@ def time_match(match: Match, n_checkpoints: int, budget: float) -> Timing:
 
 def _seconds_of_plans(match: Match, planners: list[_Planner]) -> tuple[float, float]:
     """Those that each side has made, and those that it has still to make."""
-    now, times = match.steps, np.geomspace(match.steps, match.horizon, _TIMES)
+    now = match.steps
+    times = np.geomspace(match.steps, match.horizon, _TIMES)
     seconds = [sum(sum(planner.seconds) for planner in planners if planner.seat == seat) for seat in (1, 2)]
     active = [planner for planner in planners if planner.seconds and now < match.horizon]
     rates = [planner.rates(times, now, int(match.solved.game.playable.sum())) for planner in active]

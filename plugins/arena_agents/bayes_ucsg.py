@@ -19,13 +19,19 @@ class Belief(NamedTuple):
 
 @arena.unchecked
 def back_up(tables: arena.Tables, belief: Belief) -> None:
-    h, q, counts = belief.capped, tables.q, belief.counts
-    lowest, top, centre, spread = math.inf, -math.inf, 0.0, 0.0
+    h = belief.capped
+    q = tables.q
+    counts = belief.counts
+    lowest = math.inf
+    top = -math.inf
+    centre = 0.0
+    spread = 0.0
     for s in range(len(h)):
         lowest = min(lowest, tables.bias[s])
     for s in range(len(h)):
         h[s] = min(tables.bias[s] - lowest, belief.span)
-        top, centre = max(top, h[s]), centre + h[s] / len(h)
+        top = max(top, h[s])
+        centre = centre + h[s] / len(h)
     for s in range(len(h)):
         spread += (h[s] - centre) ** 2
     i = 0
@@ -33,10 +39,15 @@ def back_up(tables: arena.Tables, belief: Belief) -> None:
         for a in range(q.shape[1]):
             for b in range(q.shape[2]):
                 # Moments about the prior's mean, to which the prior adds only its spread.
-                weight, first, second = belief.concentration * len(h), 0.0, belief.concentration * spread
+                weight = belief.concentration * len(h)
+                first = 0.0
+                second = belief.concentration * spread
                 for k in range(counts.starts[i], counts.starts[i + 1]):
-                    n, x = counts.weights[k], h[counts.states[k]] - centre
-                    weight, first, second = weight + n, first + n * x, second + n * x * x
+                    n = counts.weights[k]
+                    x = h[counts.states[k]] - centre
+                    weight = weight + n
+                    first = first + n * x
+                    second = second + n * x * x
                 mean = first / weight
                 deviation = math.sqrt(max(second / weight - mean * mean, 0.0) / (weight + 1))
                 hope = centre + mean + belief.beta * deviation + belief.kappa * (top - centre - mean) / (weight + 1)
@@ -77,17 +88,22 @@ class BayesUcsg(arena.PolicyAgent):
         patience: arena.Probability = 0.0,
     ) -> None:
         super().__init__(seat)
-        self.clock, self.rewards = arena.Clock(seat), arena.RewardEstimate(seat)
+        self.clock = arena.Clock(seat)
+        self.rewards = arena.RewardEstimate(seat)
         self.optimist = arena.Optimist(seat, back_up, self.clock)
         self.realist = arena.Optimist(seat, back_up, self.clock)  # solves the posterior mean game
         self.concentration = arena.prior_weight(seat, concentration)
-        self.optimism, self.tail, self.margin = optimism, tail, margin
-        self.refresh, self.patience = refresh, patience
+        self.optimism = optimism
+        self.tail = tail
+        self.margin = margin
+        self.refresh = refresh
+        self.patience = patience
         self.began = 0
 
     def plan(self, history: arena.History) -> arena.Episode:
         t = history.steps + 1
-        last_length, self.began = t - self.began, t
+        last_length = t - self.began
+        self.began = t
         converged = self.solve(history)
         self.policy = self.optimist.policy
         return arena.Episode(
@@ -101,7 +117,8 @@ class BayesUcsg(arena.PolicyAgent):
     def solve(self, history: arena.History) -> bool:
         """Solve the game of the entries above, in `optimist`. Returns whether that converged."""
         t = history.steps + 1
-        log_t, paid = math.log(t), self.rewards.moments(history)
+        log_t = math.log(t)
+        paid = self.rewards.moments(history)
         belief = Belief(
             self.clock.counts(history), self.concentration, 0.0, 0.0, math.inf, np.empty(self.clock.shape[0])
         )

@@ -37,8 +37,11 @@ class Sets(NamedTuple):
 
 
 def empty_sets(shape: tuple[int, ...]) -> Sets:
-    n_rows, n_states = math.prod(shape), shape[0]
-    starts, radius, unseen = np.zeros(n_rows + 1, np.int64), np.zeros(n_rows), np.zeros(n_rows)
+    n_rows = math.prod(shape)
+    n_states = shape[0]
+    starts = np.zeros(n_rows + 1, np.int64)
+    radius = np.zeros(n_rows)
+    unseen = np.zeros(n_rows)
     return Sets(starts, radius, unseen, _empty_entries(0), np.arange(n_states), np.full(n_states, -1))
 
 
@@ -56,30 +59,37 @@ def update(sets: Sets, counts: arena.Rows, delta_1: float, width: float) -> Sets
 
 @arena.unchecked
 def _fill(sets: Sets, counts: arena.Rows, delta_1: float, width: float) -> None:
-    log_term, spread, entries = math.log(6 / delta_1), 2 * len(sets.ranked) * math.log(1 / delta_1), sets.entries
+    log_term = math.log(6 / delta_1)
+    spread = 2 * len(sets.ranked) * math.log(1 / delta_1)
+    entries = sets.entries
     for i in range(len(sets.radius)):
         n = 0.0
         for k in range(counts.starts[i], counts.starts[i + 1]):
             n += counts.weights[k]
         sets.starts[i + 1] = counts.starts[i + 1]
         if n > 0:
-            sets.radius[i], sets.unseen[i] = 0.5 * width * math.sqrt(spread / n), interval(0.0, n, log_term, width)[1]
+            sets.radius[i] = 0.5 * width * math.sqrt(spread / n)
+            sets.unseen[i] = interval(0.0, n, log_term, width)[1]
         for k in range(counts.starts[i], counts.starts[i + 1]):
             entries.states[k] = entries.ranked[k] = counts.states[k]
             entries.shares[k] = share = counts.weights[k] / n
             low, high = interval(share, n, log_term, width)
-            entries.fall[k], entries.rise[k] = max(share - low, 0.0), max(high - share, 0.0)
+            entries.fall[k] = max(share - low, 0.0)
+            entries.rise[k] = max(high - share, 0.0)
 
 
 @arena.inlined
 def interval(share: float, n: float, log_term: float, width: float) -> tuple[float, float]:
     """The least and the most that one probability can be. With one visit, the terms in n − 1 are infinite."""
-    deviation, root = math.sqrt(share * (1 - share)), math.sqrt(2 * log_term / n)
+    deviation = math.sqrt(share * (1 - share))
+    root = math.sqrt(2 * log_term / n)
     reach = width * min(0.5 * root, deviation * root + 7 * log_term / (3 * (n - 1)))
     slack = width * math.sqrt(2 * log_term / (n - 1))
     # The last condition leaves [inner, outer] and its mirror image about 1/2.
-    inner, outer = _with_deviation(max(deviation - slack, 0.0)), _with_deviation(min(deviation + slack, 0.5))
-    low, high = max(share - reach, inner), min(share + reach, 1 - inner)
+    inner = _with_deviation(max(deviation - slack, 0.0))
+    outer = _with_deviation(min(deviation + slack, 0.5))
+    low = max(share - reach, inner)
+    high = min(share + reach, 1 - inner)
     if share > 0.5:
         return (1 - outer if low > outer and low < 1 - outer else low), high
     return low, (outer if high > outer and high < 1 - outer else high)
@@ -93,7 +103,8 @@ def _with_deviation(deviation: float) -> float:
 
 @arena.unchecked
 def back_up(tables: arena.Tables, sets: Sets) -> None:
-    h, q = tables.bias, tables.q
+    h = tables.bias
+    q = tables.q
     _sort(sets.ranked, h)
     for s in range(q.shape[0]):
         for a in range(q.shape[1]):
@@ -105,17 +116,25 @@ def back_up(tables: arena.Tables, sets: Sets) -> None:
 @arena.inlined
 def best_expectation(sets: Sets, i: int, h: arena.Floats) -> float:
     """The largest p·h over row i's set: mass moves from the lowest states to the highest, within both limits."""
-    entries, entry_of, first, last = sets.entries, sets.entry_of, sets.starts[i], sets.starts[i + 1]
+    entries = sets.entries
+    entry_of = sets.entry_of
+    first = sets.starts[i]
+    last = sets.starts[i + 1]
     if first == last:
         return float(h[sets.ranked[-1]])
     for k in range(first, last):
         entry_of[entries.states[k]] = k
-    seen, total = entries.ranked[first:last], 0.0
+    seen = entries.ranked[first:last]
+    total = 0.0
     for state in seen:
         total += entries.shares[entry_of[state]] * h[state]
     _sort(seen, h)
 
-    budget, low, high, spare, wanted = sets.radius[i], -1, len(h), 0.0, 0.0
+    budget = sets.radius[i]
+    low = -1
+    high = len(h)
+    spare = 0.0
+    wanted = 0.0
     while budget > 0:
         if spare == 0:
             low += 1
@@ -130,7 +149,10 @@ def best_expectation(sets: Sets, i: int, h: arena.Floats) -> float:
         if gain <= 0:
             break
         moved = min(budget, spare, wanted)
-        total, budget, spare, wanted = total + moved * gain, budget - moved, spare - moved, wanted - moved
+        total = total + moved * gain
+        budget = budget - moved
+        spare = spare - moved
+        wanted = wanted - moved
     for state in seen:
         entry_of[state] = -1
     return total
@@ -144,8 +166,10 @@ def _sort(order: arena.Ints, keys: arena.Floats) -> None:
         gap = 3 * gap + 1
     while gap:
         for k in range(gap, len(order)):
-            j, moving = k, order[k]
+            j = k
+            moving = order[k]
             while j >= gap and keys[moving] < keys[order[j - gap]]:
-                order[j], j = order[j - gap], j - gap
+                order[j] = order[j - gap]
+                j = j - gap
             order[j] = moving
         gap //= 3

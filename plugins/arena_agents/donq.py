@@ -30,9 +30,13 @@ class Memory(NamedTuple):
 def learn(m: Memory, step: arena.Step) -> None:
     if not rounds.teaches(m.returns, step):
         return
-    s, a, b, (low, width) = step.state, step.action, step.opponent_action, m.scaling
+    s = step.state
+    a = step.action
+    b = step.opponent_action
+    (low, width) = m.scaling
     m.visits[s, a, b] += 1
-    n, h = m.visits[s, a, b], m.lookahead
+    n = m.visits[s, a, b]
+    h = m.lookahead
     target = (step.reward - low) / width + rounds.future(m.returns, step, m.values) + m.bonus * math.sqrt(h / n)
     m.q[s, a, b] += (h + 1) / (h + n) * (target - m.q[s, a, b])
     if m.q[s, a, b] < m.bounds[s, a, b]:
@@ -63,10 +67,13 @@ class Donq(arena.PolicyAgent):
     ) -> None:
         super().__init__(seat)
         if lookahead is None and (length := rounds.length(seat)):
-            lookahead, returns, values = length, rounds.round_return(seat), rounds.highest_values(seat)
+            lookahead = length
+            returns = rounds.round_return(seat)
+            values = rounds.highest_values(seat)
         else:
             lookahead = lookahead or max((seat.horizon / int(seat.playable.sum())) ** (1 / 3), 2.0)
-            returns, values = rounds.endless_return(seat, 1 - 1 / lookahead), np.full(seat.n_states, lookahead)
+            returns = rounds.endless_return(seat, 1 - 1 / lookahead)
+            values = np.full(seat.n_states, lookahead)
         q = np.ones(seat.shape) * values[:, None, None]
         self.memory = Memory(
             policy=self.policy,

@@ -19,7 +19,8 @@ class FictitiousPlay(arena.Responder):
 
     def __init__(self, seat: arena.Seat, *, refresh: arena.Rate = 0.01) -> None:
         super().__init__(seat, window=math.inf)
-        self.posterior, self.refresh = arena.Posterior(seat), refresh
+        self.posterior = arena.Posterior(seat)
+        self.refresh = refresh
 
     def plan(self, history: arena.History) -> arena.Episode:
         converged = self.respond(self.posterior.sample(history), history, tolerance=1e-7)

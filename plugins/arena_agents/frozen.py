@@ -12,7 +12,9 @@ class Trained(arena.PolicyAgent):
 
     def __init__(self, seat: arena.Seat, learner: Any, steps: int, game: Any) -> None:
         super().__init__(seat)
-        self.learner, self.steps, self.game = learner, steps, game
+        self.learner = learner
+        self.steps = steps
+        self.game = game
 
     @classmethod
     def check(cls, seat: arena.Seat, parameters: dict[str, Any]) -> None:

@@ -42,7 +42,9 @@ class Memory(NamedTuple):
 @arena.inlined
 def update(t: Table, step: arena.Step, b: int) -> float:
     """Q(s, a, b) ← Q + α·(r − g + γ·V(s') − Q), where g is 0 but for the average criterion. Returns α."""
-    s, a, c = arena.unsigned(step.state), arena.unsigned(step.action), t.criterion
+    s = arena.unsigned(step.state)
+    a = arena.unsigned(step.action)
+    c = t.criterion
     alpha = schedules.next_step_size(t.step_sizes, s, a, b, rounds.teaches(c.returns, step))
     future = 0.0 if c.episodic and step.reward != 0 else rounds.future(c.returns, step, t.values)
     error = (step.reward - c.middle) * c.scale - c.gain[0] + future - t.q[s, a, b]
@@ -53,7 +55,10 @@ def update(t: Table, step: arena.Step, b: int) -> float:
 
 @arena.unchecked
 def learn(m: Memory, step: arena.Step) -> None:
-    t, s, a, b = m.table, arena.unsigned(step.state), arena.unsigned(step.action), arena.unsigned(step.opponent_action)
+    t = m.table
+    s = arena.unsigned(step.state)
+    a = arena.unsigned(step.action)
+    b = arena.unsigned(step.opponent_action)
     is_outdated = update(t, step, b) != 0 and not arena.still_solves(t.q, s, a, b, t.greedy, m.minimax, t.values[s])
     if is_outdated:
         t.values[s] = arena.solve_stage(t.q, step.state, t.legal, m.opponent_legal, t.greedy, m.minimax, m.scratch)

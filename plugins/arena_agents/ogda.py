@@ -26,7 +26,8 @@ class Memory(NamedTuple):
 @arena.unchecked
 def iterate(m: Memory, alpha: float) -> None:
     n_states, n_actions, n_opponent_actions = m.rewards.shape
-    restart, i = 0.0, 0
+    restart = 0.0
+    i = 0
     for s in range(n_states):
         restart += m.start[s] * m.values[s]
     for s in range(n_states):
@@ -36,7 +37,8 @@ def iterate(m: Memory, alpha: float) -> None:
                 q = m.rewards[s, a, b] - m.stopping[s] * restart  # the rows hold the restart, which does not count
                 for k in range(m.rows.starts[i], m.rows.starts[i + 1]):
                     q += m.rows.weights[k] * m.values[m.rows.states[k]]
-                m.gradient[s, a], i = m.gradient[s, a] + q * m.opponent_policy[s, b], i + 1
+                m.gradient[s, a] = m.gradient[s, a] + q * m.opponent_policy[s, b]
+                i = i + 1
     for s in range(n_states):
         worth = 0.0
         for a in range(n_actions):
@@ -49,16 +51,20 @@ def iterate(m: Memory, alpha: float) -> None:
 @arena.inlined
 def climb(m: Memory, s: int, rate: float, target: arena.Floats) -> None:
     """Set `target[s]` to Π(x̂ + rate·Q·y). The projection takes one amount off every entry, down to 0."""
-    amount, kept = -np.inf, -1
+    amount = -np.inf
+    kept = -1
     while True:  # Michelot's method: the amount rises until no more entries drop out
-        total, count = 0.0, 0
+        total = 0.0
+        count = 0
         for a in range(target.shape[1]):
             point = m.anchor[s, a] + rate * m.gradient[s, a]
             if m.legal[s, a] and point > amount:
-                total, count = total + point, count + 1
+                total = total + point
+                count = count + 1
         if count == kept:
             break
-        amount, kept = max(amount, (total - 1) / count), count
+        amount = max(amount, (total - 1) / count)
+        kept = count
     for a in range(target.shape[1]):
         target[s, a] = max(m.anchor[s, a] + rate * m.gradient[s, a] - amount, 0.0) if m.legal[s, a] else 0.0
 
@@ -105,7 +111,9 @@ class Ogda(arena.PolicyAgent):
             optimistic=self.optimistic,
         )
         self.iterate = arena.Bound(iterate, self.memory)
-        self.h, self.t, self.episode = 2 * length, 0, arena.Episode(steps=period)
+        self.h = 2 * length
+        self.t = 0
+        self.episode = arena.Episode(steps=period)
 
     @classmethod
     def check(cls, seat: arena.Seat, parameters: dict[str, Any]) -> None:

@@ -44,10 +44,13 @@ class Opportunist(arena.Team):
         allowance: Annotated[arena.NonNegative, arena.Search(0.05, 10, log=True)] = 0.2,
     ) -> None:
         super().__init__(seat)
-        self.safe, self.exploiter = self.recruit(safe), self.recruit(exploiter)
-        self.bound, self.bound_due = BayesUcsg(seat, optimism=caution, tail=TAIL), 0.0  # it never plays
+        self.safe = self.recruit(safe)
+        self.exploiter = self.recruit(exploiter)
+        self.bound = BayesUcsg(seat, optimism=caution, tail=TAIL)  # it never plays
+        self.bound_due = 0.0
         self.allowance = allowance
-        self.visits, self.exploiter_visits = np.zeros(seat.shape), np.zeros(seat.shape)
+        self.visits = np.zeros(seat.shape)
+        self.exploiter_visits = np.zeros(seat.shape)
 
     def plan(self, history: arena.History) -> arena.Episode:
         t = history.steps + 1
@@ -64,7 +67,8 @@ class Opportunist(arena.Team):
 
     def stake(self, t: int) -> float:
         """What the exploiter may lose, in reward ranges."""
-        mean_game, log_t = self.bound.realist.tables, math.log(t)
+        mean_game = self.bound.realist.tables
+        log_t = math.log(t)
         winnings = mean_game.q - self.bound.optimist.upper
         won, deviation = _total(self.exploiter_visits, winnings)
         replies = np.einsum("sab,sb->sa", winnings, self.visits.sum(axis=1))

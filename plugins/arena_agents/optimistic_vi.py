@@ -22,16 +22,21 @@ class Counts(NamedTuple):
 
 @arena.inlined
 def count(c: Counts, row: int, state: int) -> None:
-    first, size = c.first[row], c.size[row]
+    first = c.first[row]
+    size = c.size[row]
     for k in range(first, first + size):
         if c.states[k] == state:
             c.counts[k] += 1
             return
     if size & (size - 1) == 0:
-        c.first[row], c.end[0] = c.end[0], c.end[0] + max(2 * size, 1)
+        c.first[row] = c.end[0]
+        c.end[0] = c.end[0] + max(2 * size, 1)
         for k in range(size):
-            c.states[c.first[row] + k], c.counts[c.first[row] + k] = c.states[first + k], c.counts[first + k]
-    c.states[c.first[row] + size], c.counts[c.first[row] + size], c.size[row] = state, 1, size + 1
+            c.states[c.first[row] + k] = c.states[first + k]
+            c.counts[c.first[row] + k] = c.counts[first + k]
+    c.states[c.first[row] + size] = state
+    c.counts[c.first[row] + size] = 1
+    c.size[row] = size + 1
 
 
 class Memory(NamedTuple):
@@ -60,7 +65,8 @@ class Memory(NamedTuple):
 
 @arena.unchecked
 def learn(m: Memory, step: arena.Step) -> None:
-    s, (low, width) = step.state, m.scaling
+    s = step.state
+    (low, width) = m.scaling
     i = (s * m.q.shape[1] + step.action) * m.q.shape[2] + step.opponent_action
     m.steps[0] += 1
     m.visits[i] += 1
@@ -81,11 +87,14 @@ def learn(m: Memory, step: arena.Step) -> None:
 @arena.unchecked
 def sweep(m: Memory) -> None:
     """Q = min(steps left, r̂ + bonus + γ·P̂·V), from the last state to the first, and so backward over the stages."""
-    q, c, (n_states, n_actions, n_opponent_actions) = m.q, m.successors, m.q.shape
+    q = m.q
+    c = m.successors
+    (n_states, n_actions, n_opponent_actions) = m.q.shape
     for s in range(n_states - 1, -1, -1):
         if m.returns.ended[s]:
             continue
-        i, changed = arena.unsigned(s * n_actions * n_opponent_actions), False
+        i = arena.unsigned(s * n_actions * n_opponent_actions)
+        changed = False
         for a in range(n_actions):
             for b in range(n_opponent_actions):
                 total = 0.0
@@ -93,7 +102,8 @@ def sweep(m: Memory) -> None:
                     total += c.counts[k] * m.values[c.states[k]]
                 entry = min(m.highest[s], m.hope[i] + m.weight[i] * total)
                 changed |= entry != q[s, a, b]
-                q[s, a, b], i = entry, i + arena.unsigned(1)
+                q[s, a, b] = entry
+                i = i + arena.unsigned(1)
         if changed:
             m.values[s] = arena.solve_stage(q, s, m.legal, m.opponent_legal, m.policy, m.minimax, m.scratch)
 
@@ -129,8 +139,11 @@ class OptimisticVi(arena.PolicyAgent):
         patience: arena.Probability = 0.0,
     ) -> None:
         super().__init__(seat)
-        n_rows, room, h = math.prod(seat.shape), _most_entries(seat), rounds.length(seat) or 1.0
-        highest, scaling = rounds.highest_values(seat), rounds.scaling(seat)
+        n_rows = math.prod(seat.shape)
+        room = _most_entries(seat)
+        h = rounds.length(seat) or 1.0
+        highest = rounds.highest_values(seat)
+        scaling = rounds.scaling(seat)
         last = np.full(seat.n_states, h == 1) if seat.stage is None else seat.stage == h - 1
         iota = math.log(n_rows * seat.horizon / delta)
         width = (0.25 / math.sqrt(h) if bonus is None else bonus) * (h + 2 * rounds.noise(seat)) * math.sqrt(iota)

@@ -34,12 +34,14 @@ class PsrlZsg(arena.PolicyAgent):
         super().__init__(seat)
         self.posterior = arena.Posterior(seat, concentration)
         self.planner = arena.Planner(seat)
-        self.patience, self.tolerance = patience, tolerance
+        self.patience = patience
+        self.tolerance = tolerance
         self.began = 0  # t_k
 
     def plan(self, history: arena.History) -> arena.Episode:
         t = history.steps + 1
-        last_length, self.began = t - self.began, t
+        last_length = t - self.began
+        self.began = t
         transitions = self.posterior.sample(history, cutoff=self.tolerance)
         rewards = self.posterior.sample_rewards(history)
         tolerance = self.tolerance or 0.01 * t**-0.5

@@ -12,10 +12,12 @@ from arena_agents.minimax_q import MinimaxQ, Table, update
 @arena.inlined
 def maximise(t: Table, s: int) -> int:
     """Set `values[s]` to the best legal `q[s, a, 0]`. Returns how many actions have it."""
-    best, ties = -np.inf, 0
+    best = -np.inf
+    ties = 0
     for a in range(t.q.shape[1]):
         if t.legal[s, a] and t.q[s, a, 0] >= best:
-            best, ties = t.q[s, a, 0], 1 + ties * (t.q[s, a, 0] == best)
+            ties = 1 + ties * (t.q[s, a, 0] == best)
+            best = t.q[s, a, 0]
     t.values[s] = best
     return ties
 

@@ -17,16 +17,19 @@ class Payoffs(NamedTuple):
 @arena.unchecked
 def imagine(rows: arena.Rows, known: arena.Mask, discount: float, model: arena.Rows) -> None:
     """Fill `model`, whose last state is paradise. Discounting is a chance of going there from anywhere."""
-    paradise, end = model.states[-1], 0
+    paradise = model.states[-1]
+    end = 0
     for i in range(len(model.starts) - 1):
         total = 0.0
         if i < len(known) and known[i]:
             for k in range(rows.starts[i], rows.starts[i + 1]):
                 total += rows.weights[k]
             for k in range(rows.starts[i], rows.starts[i + 1]):
-                model.states[end], model.weights[end] = rows.states[k], discount * rows.weights[k] / total
+                model.states[end] = rows.states[k]
+                model.weights[end] = discount * rows.weights[k] / total
                 end += 1
-        model.states[end], model.weights[end] = paradise, 1 - discount if total else 1.0
+        model.states[end] = paradise
+        model.weights[end] = 1 - discount if total else 1.0
         end += 1
         model.starts[i + 1] = end
 
@@ -54,12 +57,15 @@ class RMax(arena.PolicyAgent):
         patience: arena.Probability = 0.0,
     ) -> None:
         super().__init__(seat)
-        self.clock, self.rewards = arena.Clock(seat), arena.RewardEstimate(seat)
+        self.clock = arena.Clock(seat)
+        self.rewards = arena.RewardEstimate(seat)
         rewards = _with_paradise(seat.scaled_rewards if seat.knows_rewards else np.ones(seat.shape))
         self.planner = arena.Planner(
             Payoffs(rewards, (0.0, 1.0), _with_paradise(seat.legal), _with_paradise(seat.opponent_legal))
         )
-        self.known, self.discount, self.patience = known, discount, patience
+        self.known = known
+        self.discount = discount
+        self.patience = patience
         last_stage = np.zeros(seat.n_states, np.bool_) if seat.stage is None else seat.stage == seat.stage[-1]
         self.timed = (seat.ended | last_stage | (seat.discount == 0))[:, None, None]  # the clock says what follows
 
@@ -69,7 +75,8 @@ class RMax(arena.PolicyAgent):
         lacking = self.known - np.where(self.timed, np.inf, moves.reshape(self.clock.shape)[self.clock.layout.base])
         if (rewards := self.rewards.average(history, 1.0)) is not None:
             unpaid = np.where(self.seat.ended[:, None, None], 0, self.known - self.clock.pooled(history.visits))
-            lacking, rewards = np.maximum(lacking, unpaid), _with_paradise(np.where(unpaid > 0, 1.0, rewards))
+            lacking = np.maximum(lacking, unpaid)
+            rewards = _with_paradise(np.where(unpaid > 0, 1.0, rewards))
         if self.clock.timed:
             counts = self.clock.apply(counts._replace(weights=counts.weights / moves[counts.owners()]).frozen())
         n_rows = self.planner.tables.q.size

@@ -38,12 +38,15 @@ class Ucsg(arena.PolicyAgent):
         patience: arena.Probability = 0.0,
     ) -> None:
         super().__init__(seat)
-        self.clock, self.rewards = arena.Clock(seat), arena.RewardEstimate(seat)
+        self.clock = arena.Clock(seat)
+        self.rewards = arena.RewardEstimate(seat)
         shape = self.clock.shape
         self.delta_1 = delta / (2 * shape[0] * math.prod(shape) * math.log2(max(seat.horizon, 2)))
         self.sets = confidence.empty_sets(shape)
         self.optimist = arena.Optimist(seat, confidence.back_up, self.clock)
-        self.width, self.damping, self.patience = width, damping, patience
+        self.width = width
+        self.damping = damping
+        self.patience = patience
 
     def plan(self, history: arena.History) -> arena.Episode:
         t = history.steps + 1

@@ -102,7 +102,9 @@ class VLearning(arena.PolicyAgent):
         recency: Annotated[float, Ge(1), arena.Search(1, 300, log=True)] | None = None,
     ) -> None:
         super().__init__(seat)
-        h, actions, highest = rounds.length(seat) or 1.0, seat.legal.sum(axis=1), rounds.highest_values(seat)
+        h = rounds.length(seat) or 1.0
+        actions = seat.legal.sum(axis=1)
+        highest = rounds.highest_values(seat)
         iota = math.log(seat.legal.size * seat.horizon / delta)
         low, width = rounds.scaling(seat)
         factor = recency or 1.0

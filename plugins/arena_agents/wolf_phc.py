@@ -23,17 +23,20 @@ class Memory(NamedTuple):
 
 @arena.unchecked
 def learn(m: Memory, step: arena.Step) -> None:
-    t, s = m.table, step.state
+    t = m.table
+    s = step.state
     rate = update(t, step, 0)
     ties = maximise(t, s)
     m.visits[s] += 1
-    lead, others = 0.0, -1
+    lead = 0.0
+    others = -1
     for a in range(t.q.shape[1]):
         m.average[s, a] += (t.greedy[s, a] - m.average[s, a]) / m.visits[s]
         lead += (t.greedy[s, a] - m.average[s, a]) * t.q[s, a, 0]
         others += t.legal[s, a]
 
-    most, freed = rate * (m.winning if lead > 0 else m.losing) / max(others, 1), 0.0
+    most = rate * (m.winning if lead > 0 else m.losing) / max(others, 1)
+    freed = 0.0
     for a in range(t.q.shape[1]):
         if t.q[s, a, 0] < t.values[s]:
             taken = min(t.greedy[s, a], most)

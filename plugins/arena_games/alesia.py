@@ -40,7 +40,9 @@ def alesia(
     arena.check_game_size(purses[0] * purses[1], purses[0] + 1, purses[1] + 1)
 
     def rule(state: State, bid: int, opponent_bid: int) -> arena.Transition:
-        mine, theirs, place = state[0] - bid, state[1] - opponent_bid, state[2] + _sign(bid - opponent_bid)
+        mine = state[0] - bid
+        theirs = state[1] - opponent_bid
+        place = state[2] + _sign(bid - opponent_bid)
         if abs(place) > size:
             return _ENDS[_sign(place)]
         if mine == theirs == 0:

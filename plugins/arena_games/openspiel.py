@@ -98,7 +98,9 @@ def _load(game: str, **overrides: int) -> tuple[Any, dict[str, Any]]:
     try:
         import pyspiel
     except ImportError:
-        raise arena.InputError('OpenSpiel is not installed. In a clone of Arena, run: pip install ".[openspiel]"') from None
+        raise arena.InputError(
+            'OpenSpiel is not installed. In a clone of Arena, run: pip install ".[openspiel]"'
+        ) from None
     kind = pyspiel.GameType
     known = [
         t.short_name for t in pyspiel.registered_games() if t.information != kind.Information.IMPERFECT_INFORMATION

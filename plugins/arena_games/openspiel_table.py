@@ -147,7 +147,8 @@ class Table:
         return start
 
     def moves(self, state: Any, player: int) -> list[_Move]:
-        known, numbers = self.known_moves[player], state.legal_actions(player)
+        known = self.known_moves[player]
+        numbers = state.legal_actions(player)
         for number in numbers:
             if number not in known:
                 known[number] = _Move(number, state.action_to_string(player, number).removeprefix(f"[P{player}]"))

@@ -37,7 +37,8 @@ def soccer(
     squares = rows * columns
     arena.check_game_size(2 * squares * (squares - 1), len(MOVES), len(MOVES))
     leads = destinations(rows, columns)
-    upper, lower = (rows - 1) // 2, rows // 2
+    upper = (rows - 1) // 2
+    lower = rows // 2
     shots = (
         {((row, 0), "W") for row in (upper, lower)},
         {((row, columns - 1), "E") for row in (upper, lower)},

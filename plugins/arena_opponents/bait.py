@@ -36,18 +36,23 @@ class Bait(Tracker):
     ) -> None:
         super().__init__(seat, **tracking)
         self.solver = arena.Planner(seat)
-        self.cycle, self.growth, self.lure, self.tilt = cycle, growth, lure, tilt
+        self.cycle = cycle
+        self.growth = growth
+        self.lure = lure
+        self.tilt = tilt
         self.lure_ends = self.cycle_ends = 0
 
     def plan(self, history: arena.History) -> arena.Episode:
         now = history.steps
         if now >= self.cycle_ends:
             length = math.ceil(self.cycle * self.seat.n_states + self.growth * now)
-            self.lure_ends, self.cycle_ends = now + round(self.lure * length), now + length
+            self.lure_ends = now + round(self.lure * length)
+            self.cycle_ends = now + length
         if now >= self.lure_ends:
             episode = super().plan(history)
             return episode._replace(steps=min(episode.steps or 1, self.cycle_ends - now))
-        sample, rewards = self.posterior.sample(history), self.posterior.sample_rewards(history)
+        sample = self.posterior.sample(history)
+        rewards = self.posterior.sample_rewards(history)
         converged = self.solver.solve(sample, rewards=rewards, tolerance=1e-6)
         self.hold((1 - self.tilt) * self.solver.policy + self.tilt * self._temptation())
         # A lure that was planned on little data is planned again as the data grow.
@@ -55,7 +60,8 @@ class Bait(Tracker):
 
     def _temptation(self) -> arena.Floats:
         """In each state, the action whose lure and punishment together earn the most."""
-        seat, q = self.seat, self.solver.tables.q
+        seat = self.seat
+        q = self.solver.tables.q
         lures = (1 - self.tilt) * np.einsum("sa,sab->sb", self.solver.policy, q)[:, None] + self.tilt * q
         lures = np.where(seat.opponent_legal[:, None, :], lures, np.inf)  # [s, action tilted toward, reply]
         punishments = np.where(seat.legal[:, :, None], q, -np.inf).max(axis=1)  # [s, reply]

@@ -34,7 +34,9 @@ class Fixed(arena.PolicyAgent):
 
     @classmethod
     def check(cls, seat: arena.Seat, parameters: dict[str, Any]) -> None:
-        action, mix, n = parameters["action"], parameters["mix"], seat.n_actions
+        action = parameters["action"]
+        mix = parameters["mix"]
+        n = seat.n_actions
         if action is not None and mix is not None:
             raise arena.InputError("give an action or a mix, not both")
         if n == 1:  # a seat with no choice

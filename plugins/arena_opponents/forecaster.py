@@ -28,7 +28,10 @@ class Memory(NamedTuple):
 
 @arena.unchecked
 def forecast(m: Memory, step: arena.Step) -> None:
-    s, a, b, following = step.state, step.action, step.opponent_action, step.next_state
+    s = step.state
+    a = step.action
+    b = step.opponent_action
+    following = step.next_state
     _, n_actions, n_opponent_actions = m.q.shape
     leader = 0
     for k in range(N_FORECASTS):
@@ -50,13 +53,15 @@ def forecast(m: Memory, step: arena.Step) -> None:
 
 @arena.inlined
 def _best_reply(m: Memory, s: int, row: int) -> int:
-    best, most = 0, -np.inf
+    best = 0
+    most = -np.inf
     for a in range(m.q.shape[1]):
         worth = 0.0
         for b in range(m.q.shape[2]):
             worth += m.weights[s, row, b] * m.q[s, a, b]
         if m.legal[s, a] and worth > most:
-            best, most = a, worth
+            best = a
+            most = worth
     return best
 
 

@@ -33,12 +33,18 @@ class Portfolio(arena.Team):
     ) -> None:
         super().__init__(seat)
         self.members = [self.recruit(member) for member in members]
-        self.turn, self.memory, self.optimism = turn, memory, optimism
-        self.earned, self.played = np.zeros(len(members)), np.zeros(len(members))
-        self.chosen, self.began, self.total = 0, 0, 0.0
+        self.turn = turn
+        self.memory = memory
+        self.optimism = optimism
+        self.earned = np.zeros(len(members))
+        self.played = np.zeros(len(members))
+        self.chosen = 0
+        self.began = 0
+        self.total = 0.0
 
     def plan(self, history: arena.History) -> arena.Episode:
-        now, (low, high) = history.steps, self.seat.reward_range
+        now = history.steps
+        (low, high) = self.seat.reward_range
         total = (float(history.reward_sums.sum()) - now * low) / (high - low or 1.0)
         fade = math.exp((self.began - now) / (self.memory * max(now, 1)))
         self.earned *= fade
@@ -47,6 +53,8 @@ class Portfolio(arena.Team):
         self.played[self.chosen] += now - self.began
         played = np.maximum(self.played, 1e-12)
         bounds = np.where(self.played > 0, self.earned / played + self.optimism / np.sqrt(played), np.inf)
-        self.chosen, self.began, self.total = int(bounds.argmax()), now, total
+        self.chosen = int(bounds.argmax())
+        self.began = now
+        self.total = total
         self.hand_over(self.members[self.chosen])
         return arena.Episode(steps=math.ceil(self.turn * math.sqrt(now + 1)))

@@ -38,7 +38,9 @@ class Memory(NamedTuple):
 
 @arena.unchecked
 def follow(m: Memory, step: arena.Step) -> None:
-    s, b, following = arena.unsigned(step.state), arena.unsigned(step.opponent_action), arena.unsigned(step.next_state)
+    s = arena.unsigned(step.state)
+    b = arena.unsigned(step.opponent_action)
+    following = arena.unsigned(step.next_state)
     _score(m.odds, (m.latest[s, b], m.corrected[s, b], m.blend[s, b]))
     _correct(m, s, b, following)
     if m.odds[LATEST] < 1:  # otherwise the blend is not worth its time
@@ -91,7 +93,8 @@ def _score(odds: arena.Floats, chances: tuple[float, float, float]) -> None:
 
 @arena.inlined
 def _correct(m: Memory, s: int, b: int, following: int) -> None:
-    n_opponent_actions, choice = m.shown.shape[1], m.choices[s]
+    n_opponent_actions = m.shown.shape[1]
+    choice = m.choices[s]
     for j in range(n_opponent_actions):
         m.acted[s, choice, j] += ((j == b) + 1e-9 - m.acted[s, choice, j]) / WINDOW  # never a slow, subnormal number
     choice = 0
@@ -119,8 +122,10 @@ def _dot(u: arena.Floats, v: arena.Floats) -> float:
     first = second = third = fourth = 0.0
     for quarter in range(len(u) // 4):
         k = 4 * quarter
-        first, second = first + u[k] * v[k], second + u[k + 1] * v[k + 1]
-        third, fourth = third + u[k + 2] * v[k + 2], fourth + u[k + 3] * v[k + 3]
+        first = first + u[k] * v[k]
+        second = second + u[k + 1] * v[k + 1]
+        third = third + u[k + 2] * v[k + 2]
+        fourth = fourth + u[k + 3] * v[k + 3]
     for k in range(len(u) // 4 * 4, len(u)):
         first += u[k] * v[k]
     return (first + second) + (third + fourth)
@@ -161,7 +166,8 @@ class Shadow(Spy):
         refresh: Refresh = 0.005,
     ) -> None:
         super().__init__(seat, refresh=refresh)
-        self.explore, self.due = explore, 0
+        self.explore = explore
+        self.due = 0
         uniform = seat.opponent_legal / seat.opponent_legal.sum(axis=1, keepdims=True)
         latest = uniform.copy()
         corrected = uniform.copy()
@@ -184,7 +190,8 @@ class Shadow(Spy):
             forecasts=(latest, corrected, blend),
             odds=np.ones(3),
         )
-        self.take_table, self.temper = arena.Bound(take_table, self.memory), arena.Bound(temper, self.memory)
+        self.take_table = arena.Bound(take_table, self.memory)
+        self.temper = arena.Bound(temper, self.memory)
         self.learn_with(follow, self.memory)
 
     @classmethod

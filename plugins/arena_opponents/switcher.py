@@ -28,11 +28,14 @@ class Switcher(arena.Team):
         growth: Annotated[float, Ge(1), arena.Search(1, 3)] = 1.0,
     ) -> None:
         super().__init__(seat)
-        self.members, self.turns = [self.recruit(member) for member in members], 0
-        self.length, self.growth = float(period), growth
+        self.members = [self.recruit(member) for member in members]
+        self.turns = 0
+        self.length = float(period)
+        self.growth = growth
 
     def plan(self, history: arena.History) -> arena.Episode:
         self.hand_over(self.members[self.turns % len(self.members)])
         self.turns += 1
-        steps, self.length = math.ceil(self.length), min(self.length * self.growth, self.seat.horizon)
+        steps = math.ceil(self.length)
+        self.length = min(self.length * self.growth, self.seat.horizon)
         return arena.Episode(steps=steps)

@@ -26,7 +26,8 @@ class Tracker(arena.Responder):
         pace: Annotated[arena.Positive, arena.Search(0.2, 10, log=True)] = 1.0,
     ) -> None:
         super().__init__(seat, window)
-        self.posterior, self.pace = arena.Posterior(seat), pace
+        self.posterior = arena.Posterior(seat)
+        self.pace = pace
 
     def plan(self, history: arena.History) -> arena.Episode:
         converged = self.respond(self.posterior.sample(history), history, tolerance=1e-7)

@@ -14,12 +14,14 @@ class Rehearsal:
 
     def __init__(self, seat: arena.Seat, history: arena.History, samples: int) -> None:
         posterior = arena.Posterior(seat)
-        self.seat, self.learner = seat, arena.Planner(seat)
+        self.seat = seat
+        self.learner = arena.Planner(seat)
         self.guesses = [_Guess(seat, posterior.sample(history)) for _ in range(samples)]
 
     def earnings(self, repertoire: arena.Mask) -> arena.Floats:
         """The long-run scaled reward of the best reply within the repertoire, for each of the learner's guesses."""
-        replier, earned = arena.Planner(self.seat, legal=repertoire), []
+        replier = arena.Planner(self.seat, legal=repertoire)
+        earned = []
         for guess in self.guesses:
             self.learner.solve(guess.knowing(repertoire), tolerance=1e-4, sweeps=30)
             replier.respond(self.seat.game.rows, self.learner.opponent_policy, tolerance=1e-5)
@@ -33,11 +35,13 @@ class _Guess:
     def __init__(self, seat: arena.Seat, sample: arena.Rows) -> None:
         truth = seat.game.rows
         owners = np.concatenate([truth.owners(), sample.owners()])
-        order, size = np.argsort(owners, kind="stable"), sample.starts[-1]
+        order = np.argsort(owners, kind="stable")
+        size = sample.starts[-1]
         self.starts = truth.starts + sample.starts
         self.states = np.concatenate([truth.states, sample.states[:size]])[order]
         self.weights = np.concatenate([truth.weights, sample.weights[:size]])[order]
-        self.true, self.actions = order < len(truth.weights), owners[order] // seat.n_opponent_actions
+        self.true = order < len(truth.weights)
+        self.actions = owners[order] // seat.n_opponent_actions
 
     def knowing(self, repertoire: arena.Mask) -> arena.Rows:
         weights = self.weights * (repertoire.ravel()[self.actions] == self.true)
@@ -69,7 +73,8 @@ class Withholder(BestResponse):
         refresh: Refresh = 0.005,
     ) -> None:
         super().__init__(seat, refresh=refresh)
-        self.samples, self.released = samples, (1 - release) * seat.horizon
+        self.samples = samples
+        self.released = (1 - release) * seat.horizon
         self.trials = _trials(seat, effort, samples)
         self.repertoire: arena.Mask | None = None
 
@@ -90,7 +95,8 @@ class Withholder(BestResponse):
         if not self.trials:
             return repertoire
         rehearsal = Rehearsal(self.seat, history, self.samples)
-        best, failures = rehearsal.earnings(repertoire), 0
+        best = rehearsal.earnings(repertoire)
+        failures = 0
         moves = self.seat.rng.permutation(np.argwhere(self.seat.legal))
         for trial in range(self.trials):
             s, a = moves[trial % len(moves)]
@@ -98,7 +104,9 @@ class Withholder(BestResponse):
             changed[s, a] ^= True
             failures += 1
             if changed[s].any() and (earned := rehearsal.earnings(changed)).mean() > best.mean():
-                repertoire, best, failures = changed, earned, 1
+                repertoire = changed
+                best = earned
+                failures = 1
             if failures >= len(moves):
                 break
         return repertoire

@@ -14,7 +14,8 @@ from matches import BIASED, BIASED_MIX, matrix, noting_plans, play, regrets, sma
 @pytest.mark.parametrize(("given", "known"), [({"known": 7}, 7), ({}, 100)])
 def test_r_max_plans_exactly_when_an_entry_becomes_known(given, known):
     outcome, steps = traced(small_game(), {"use": noting_plans(RMax), **given}, "uniform", 2000)
-    visits, starts = Counter(), [0]
+    visits = Counter()
+    starts = [0]
     for t, step in enumerate(steps, 1):
         visits[step[:3]] += 1
         if visits[step[:3]] == known:
@@ -78,7 +79,9 @@ def test_fictitious_play_learns_the_best_response_in_an_unknown_game():
 )
 def test_donq_follows_its_stated_rule(given, horizon, h, bonus):
     outcome, steps = traced(small_game(), f"donq{given}", "uniform", horizon)
-    q, least, visits = np.full((4, 3, 2), h), np.full((4, 3, 2), h), Counter()
+    q = np.full((4, 3, 2), h)
+    least = np.full((4, 3, 2), h)
+    visits = Counter()
     for s, a, b, reward, following, *_ in steps:
         visits[s, a, b] += 1
         rate = (h + 1) / (h + visits[s, a, b])

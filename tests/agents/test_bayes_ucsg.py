@@ -20,7 +20,8 @@ def test_entries_are_the_posterior_mean_plus_its_deviation_as_sampled():
     bayes_ucsg.back_up(tables, bayes_ucsg.Belief(rows, 0.25, 2.0, 0.5, np.inf, np.empty(4)))
 
     draws = np.array([rng.dirichlet(row + 0.25, 100_000) @ h for row in counts])
-    mean, weight = draws.mean(axis=1), counts.sum(axis=1) + 1
+    mean = draws.mean(axis=1)
+    weight = counts.sum(axis=1) + 1
     hope = mean + 2 * draws.std(axis=1) + 0.5 * (1 - mean) / (weight + 1)
     assert (tables.q - tables.rewards + h[:, None, None]).ravel() == pytest.approx(np.minimum(hope, 1), abs=0.01)
     assert 0 < (hope > 1).sum() < 24
@@ -64,11 +65,16 @@ def test_its_bounds_have_the_stated_constants():
 
 def test_it_plans_on_doubling_and_at_growing_intervals():
     outcome, steps = traced(matrix([[1, -1], [-1, 1]]), noting_plans(bayes_ucsg.BayesUcsg), "uniform", 300)
-    visits, before, starts, length = Counter(), Counter(), [0], 2
+    visits = Counter()
+    before = Counter()
+    starts = [0]
+    length = 2
     for now, step in enumerate(steps[:-1], 1):
         visits[step[:3]] += 1
         if now - starts[-1] == length or visits[step[:3]] > 2 * before[step[:3]]:
-            before, length, starts = visits.copy(), now - starts[-1] + 1, [*starts, now]
+            before = visits.copy()
+            length = now - starts[-1] + 1
+            starts = [*starts, now]
     assert outcome.agent.planned == starts
     late = play(matrix([[1]]), noting_plans(bayes_ucsg.BayesUcsg), "uniform", 10**6).agent.planned
     assert late[-1] - late[-2] == int(0.005 * (late[-2] + 1))

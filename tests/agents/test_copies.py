@@ -35,7 +35,8 @@ def go_on(agent, history, steps):
         player = agent
         while player is not None:
             player.plan(history)
-            learner, player = player._learner, getattr(player, "acting", None)
+            learner = player._learner
+            player = getattr(player, "acting", None)
         for step in steps:
             if learner:
                 learner.call(step)
@@ -48,7 +49,8 @@ def test_every_installed_agent(copier, name):
     agent = play(IN_ROUNDS, {"use": name, **QUICKER.get(name, {})}, "uniform", 40, feedback="bandit").agent
     history = history_after(IN_ROUNDS, 3000, feedback=agent.seat.feedback)
     steps = traced(IN_ROUNDS, "uniform", "uniform", 200)[1]
-    twin, before = copier(agent), agent.policy.copy()
+    twin = copier(agent)
+    before = agent.policy.copy()
     copied = go_on(twin, history, steps)
     assert np.array_equal(agent.policy, before)
     assert np.array_equal(copied, go_on(agent, history, steps))
@@ -56,7 +58,8 @@ def test_every_installed_agent(copier, name):
 
 @pytest.mark.parametrize("game", [GAME, "garnet,states=70,actions=2"], ids=["dense", "sparse"])
 def test_a_posterior(copier, game):
-    history, posterior = history_after(game, 500), arena.Posterior(arena.testing.seat(game))
+    history = history_after(game, 500)
+    posterior = arena.Posterior(arena.testing.seat(game))
     first = posterior.sample(history)
     kept = first.weights[: first.starts[-1]].copy()
     copied = copier(posterior).sample(history)
@@ -78,7 +81,8 @@ def test_an_optimist(copier):
 
 def test_a_responder_can_still_be_restricted(copier):
     agent = play(GAME, "best-response", "uniform", 10).agent
-    twin, last = copier(agent), np.eye(3, dtype=bool)[[2, 2, 0, 2]]
+    twin = copier(agent)
+    last = np.eye(3, dtype=bool)[[2, 2, 0, 2]]
     assert not np.array_equal(agent.policy, last)
     twin.restrict(last)
     for responder in (twin, agent):

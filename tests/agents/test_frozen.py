@@ -42,7 +42,8 @@ def test_littmans_pattern():
         goals = play("soccer", agent, opponent, 20_000, seat=1 + repetition % 2, repetition=repetition).events
         return goals["goals_for"] / (goals["goals_for"] + goals["goals_against"])
 
-    minimax, plain = "minimax-q,criterion=episodic", "q-learning,criterion=episodic"
+    minimax = "minimax-q,criterion=episodic"
+    plain = "q-learning,criterion=episodic"
     challenger = {"use": "challenger", "learner": plain, "game": NO_DRAWS}
     assert min(share(minimax, "uniform", "uniform", 1), share(plain, "uniform", "uniform")) > 0.98  # his: 99.3%, 99.4%
     assert share(plain, "uniform", challenger) == 0  # his: 0%

@@ -9,12 +9,19 @@ from matches import BIASED, BIASED_MIX, matrix, noting_plans, play, regrets, sma
 
 def episode_starts(steps):
     """The paper's loop, with its t counted from 1. Returns each t_k − 1, and the rules that ended episodes."""
-    visits, t, began, starts, causes = Counter(), 1, 0, [], Counter()
+    visits = Counter()
+    t = 1
+    began = 0
+    starts = []
+    causes = Counter()
     while t <= len(steps):
-        last_length, began, before = t - began, t, visits.copy()
+        last_length = t - began
+        began = t
+        before = visits.copy()
         starts.append(t - 1)
         while t <= len(steps):
-            too_long, doubled = t > began + last_length, any(visits[key] > 2 * before[key] for key in visits)
+            too_long = t > began + last_length
+            doubled = any(visits[key] > 2 * before[key] for key in visits)
             if too_long or doubled:
                 causes[too_long, doubled] += 1
                 break

@@ -18,7 +18,10 @@ def value_by_lp(payoffs):
 
 def replay(steps, shape, value, rate, discount=0.9, gain_rate=0.0):
     """Q after these steps, for rewards in [0, 1]. `rate` takes the step's index and the entry's visits."""
-    q, values, gain, visits = np.ones(shape), np.ones(shape[0]), 0.0, Counter()
+    q = np.ones(shape)
+    values = np.ones(shape[0])
+    gain = 0.0
+    visits = Counter()
     for t, (s, a, b, reward, following, *_) in enumerate(steps):
         entry = (s, a, b % shape[2])
         visits[entry] += 1
@@ -68,7 +71,8 @@ def test_exploration_is_in_the_policy_but_not_in_the_final_policy(learner, chanc
 
 
 def test_minimax_q_converges_to_shapleys_values():
-    game, values = small_game(), np.zeros(4)
+    game = small_game()
+    values = np.zeros(4)
     for _ in range(40):
         q = 2 * game.rewards - 1 + 0.7 * game.transitions @ values
         values = np.array([value_by_lp(stage) for stage in q])
@@ -106,7 +110,10 @@ def test_a_stationary_opponent_gets_its_best_response(agent):
 @pytest.mark.parametrize(("given", "winning", "losing"), [(",climb=0.05,haste=3", 0.025, 0.075), ("", 0.005, 0.02)])
 def test_wolf_phc_moves_faster_when_losing(given, winning, losing):
     outcome, steps = traced(matrix(BIASED), f"wolf-phc{given},rate=0.5,final_rate=0.5", "uniform", 300)
-    q, policy, average, sizes = np.ones(3), np.full(3, 1 / 3), np.zeros(3), Counter()
+    q = np.ones(3)
+    policy = np.full(3, 1 / 3)
+    average = np.zeros(3)
+    sizes = Counter()
     for n, step in enumerate(steps, 1):
         q[step.action] += 0.5 * (step.reward / 2 + 0.9 * q.max() - q[step.action])
         average += (policy - average) / n

@@ -30,8 +30,13 @@ CLOCKS = [{"deadline": 3}, {"discount": 0.7}]
 @pytest.mark.parametrize(("feedback", "noise"), [("full", None), ("bandit", 0.2), ("uninformed", "bernoulli")])
 def test_it_learns_to_wait_for_the_larger_prize_only_while_there_is_time(learner, clock, feedback, noise):
     # Action 0 takes 0.35 and ends the round. Action 1 takes nothing, and leads to a state that pays 1 and ends it.
-    rewards, transitions, end = np.zeros((2, 2, 2)), np.zeros((2, 2, 2, 2)), np.ones((2, 2, 2))
-    rewards[0, 0], rewards[1], transitions[0, 1, :, 1], end[0, 1] = 0.35, 1.0, 1.0, 0.0
+    rewards = np.zeros((2, 2, 2))
+    transitions = np.zeros((2, 2, 2, 2))
+    end = np.ones((2, 2, 2))
+    rewards[0, 0] = 0.35
+    rewards[1] = 1.0
+    transitions[0, 1, :, 1] = 1.0
+    end[0, 1] = 0.0
     short = {"deadline": 1} if "deadline" in clock else {"discount": 0.2}
     for rule, best in ((clock, 1), (short, 0)):
         game = arena.Game(rewards, transitions, end=end, noise=noise, reward_range=(0, 1), **rule)
@@ -54,7 +59,8 @@ def test_it_becomes_safe_from_noisy_rewards(learner, clock):
     game = ending_game().with_protocol(noise=0.1, **clock)
     opponent = "uniform" if learner.startswith(("psrl", "minimax", "r-max")) else "best-response"
     policy = play(game, learner.replace("=60", "=400"), opponent, 50_000, feedback="bandit").agent.final_policy()
-    value, uniform = arena.solve(game).value, arena.testing.seat(game).uniform_policy
+    value = arena.solve(game).value
+    uniform = arena.testing.seat(game).uniform_policy
     lost, at_first = (value + arena.best_response(game.mirror(), table).value for table in (policy, uniform))
     assert lost < 0.15 * at_first
 
@@ -98,12 +104,16 @@ def test_a_learner_that_needs_a_clock_is_refused_without_one(learner):
 def test_optimistic_vi_follows_its_stated_rule(given, c, delta):
     game = small_game().with_protocol(deadline=3, noise="bernoulli")
     outcome, steps = traced(game, f"optimistic-vi{given}", "uniform", 3000, feedback="bandit")
-    n, paid, moves = np.zeros(game.rewards.shape), np.zeros(game.rewards.shape), np.zeros(game.transitions.shape)
+    n = np.zeros(game.rewards.shape)
+    paid = np.zeros(game.rewards.shape)
+    moves = np.zeros(game.transitions.shape)
     for step in steps:
         n[step[:3]] += 1
         paid[step[:3]] += step.reward
         moves[(*step[:3], step.next_state)] += not step.done
-    left, values, iota = (3 - game.stage)[:, None, None], np.zeros(game.n_states), np.log(n.size * 3000 / delta)
+    left = (3 - game.stage)[:, None, None]
+    values = np.zeros(game.n_states)
+    iota = np.log(n.size * 3000 / delta)
     for _ in range(3):
         q = (paid + moves @ values) / np.maximum(n, 1) + c * 3 * np.sqrt(iota / np.maximum(n, 1))
         q = np.where(n > 0, np.minimum(left, q), left)
@@ -123,20 +133,24 @@ def test_patience_makes_optimistic_vi_plan_less_often():
     [("", 0.003, 1, 0.05), (",bonus=0.05,rate=4,delta=0.5", 0.05, 4, 0.5), (",recency=9", 0.003, 1, 0.05)],
 )
 def test_v_learning_follows_its_stated_rule_in_the_papers_form_with_growing_weights(given, c, rate, delta):
-    game, h, m = small_game().with_protocol(deadline=3), 3, 3
+    game = small_game().with_protocol(deadline=3)
+    h = 3
+    m = 3
     outcome, steps = traced(game, f"v-learning{given}", "uniform", 600, feedback="uninformed")
     recency, factor = (9, 9) if "recency" in given else (h, 1)
-    left, iota, visits = 3.0 - game.stage, np.log(game.n_states * m * 600 / delta), Counter()
-    estimates, policy, sums, kept = (
-        left.copy(),
-        np.full((game.n_states, m), 1 / m),
-        np.zeros((game.n_states, m)),
-        np.ones(game.n_states),
-    )
+    left = 3.0 - game.stage
+    iota = np.log(game.n_states * m * 600 / delta)
+    visits = Counter()
+    estimates = left.copy()
+    policy = np.full((game.n_states, m), 1 / m)
+    sums = np.zeros((game.n_states, m))
+    kept = np.ones(game.n_states)
     for step in steps:
-        s, a = step.state, step.action
+        s = step.state
+        a = step.action
         visits[s] += 1
-        alpha, eta = (recency + 1) / (recency + visits[s]), np.sqrt(factor * h * np.log(m) / (m * visits[s]))
+        alpha = (recency + 1) / (recency + visits[s])
+        eta = np.sqrt(factor * h * np.log(m) / (m * visits[s]))
         earned = step.reward + (0 if step.done else np.minimum(left, estimates)[step.next_state])
         estimates[s] = (1 - alpha) * estimates[s] + alpha * (earned + c * np.sqrt(factor * h**3 * m * iota / visits[s]))
         kept[s] *= 1 - alpha if visits[s] > 1 else 1
@@ -158,7 +172,8 @@ def test_gradient_learners_follow_their_stated_rule_and_move_at_once_in_self_pla
     base = small_game()
     sides = [(side.rewards - side.reward_range[0], side.transitions) for side in (base, base.mirror())]
     policies = [np.full((4, n), 1 / n) for n in (3, 2)]
-    anchors, values = list(policies), [np.zeros(4), np.zeros(4)]
+    anchors = list(policies)
+    values = [np.zeros(4), np.zeros(4)]
     for t in range(1, 30):
         for i, (x, y) in enumerate([policies[:], policies[::-1]]):
             gradient = np.einsum("sab,sb->sa", sides[i][0] + 0.8 * sides[i][1] @ values[i], y)

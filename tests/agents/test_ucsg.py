@@ -13,11 +13,14 @@ from matches import Idle, noting_plans, noting_solves, play, regrets, small_game
 @pytest.mark.parametrize("seat", [1, 2])
 def test_a_phase_ends_when_a_pairs_visits_within_it_reach_those_before(seat):
     outcome, steps = traced(small_game(), noting_plans(Ucsg), "uniform", 5000, seat=seat)
-    before, within, starts = Counter(), Counter(), [0]
+    before = Counter()
+    within = Counter()
+    starts = [0]
     for t, step in enumerate(steps[:-1], 1):
         within[step[:3]] += 1
         if within[step[:3]] >= max(1, before[step[:3]]):
-            before, within = before + within, Counter()
+            before = before + within
+            within = Counter()
             starts.append(t)
     assert outcome.agent.planned == starts
     assert len(starts) <= 24 * np.log2(5000)
@@ -35,10 +38,12 @@ def plausible_range(share, n, log_term, width):
 
 def best_by_lp(counts, values, delta_1, width):
     """Maximise p·values over p and d, with d ≥ |p − p̂|."""
-    n, size = counts.sum(), len(counts)
+    n = counts.sum()
+    size = len(counts)
     if n == 0:
         return values.max()
-    shares, eye = counts / n, np.eye(size)
+    shares = counts / n
+    eye = np.eye(size)
     result = linprog(
         np.append(-values, np.zeros(size)),
         A_ub=np.block([[eye, -eye], [-eye, -eye], [np.zeros(size), np.ones(size)]]),
@@ -68,7 +73,8 @@ def test_the_inner_maximum_agrees_with_a_linear_program(horizon, delta_1, width)
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_plan_is_optimistic_and_the_optimism_fades(seed):
-    game, bounds = small_game(seed), []
+    game = small_game(seed)
+    bounds = []
 
     class Noting(Ucsg):
         def plan(self, history):

@@ -52,7 +52,8 @@ def exponent(noise, n):
 def equal_agents_share_a_rank(noise, n):
     """Both have the same worst regret: one against a single rival, one against ten. They share each drawn game."""
     game = noise((n, 1))
-    one, ten = sample(game + noise((n, 10)) - 5 * np.arange(10)), sample(game + noise((n, 10)))
+    one = sample(game + noise((n, 10)) - 5 * np.arange(10))
+    ten = sample(game + noise((n, 10)))
     return not shown_better(Comparisons([one, ten]).margins, 2).any()
 
 
@@ -102,7 +103,8 @@ def played():
 
 def real_coverage(regrets, repetitions, runs):
     """The played repetitions stand for the population, so the true worst case is known."""
-    rng, truth = np.random.default_rng(repetitions), regrets.mean(axis=0).max()
+    rng = np.random.default_rng(repetitions)
+    truth = regrets.mean(axis=0).max()
     return np.mean([holds(sample(rng.choice(regrets, repetitions)).maximum(), truth) for _ in range(runs)])
 
 

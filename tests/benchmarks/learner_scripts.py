@@ -19,7 +19,8 @@ SEED = np.uint64(88172645463325252)
 
 @njit(inline="always")
 def draw_action(policy, u):
-    action, below = 0, 0.0
+    action = 0
+    below = 0.0
     for k in range(len(policy) - 1):
         below += policy[k]
         action += below <= u
@@ -30,7 +31,8 @@ def draw_action(policy, u):
 def solve_sample(rewards, sample, bias, policy, tolerance):
     """Relative value iteration from the last bias."""
     n_states, n, m = rewards.shape
-    new, stage = np.zeros(n_states), np.zeros((n, m))
+    new = np.zeros(n_states)
+    stage = np.zeros((n, m))
     for _ in range(10_000):
         for s in range(n_states):
             for a in range(n):
@@ -49,9 +51,16 @@ def solve_sample(rewards, sample, bias, policy, tolerance):
 @njit
 def psrl_zsg(rewards, cumulative, concentration, steps, rng):
     n_states, n, m = rewards.shape
-    counts, sample = np.zeros(cumulative.shape), np.zeros(cumulative.shape)
-    visits, bias, policy = np.zeros(rewards.shape), np.zeros(n_states), np.zeros((n_states, n))
-    random, s, total, t, length = SEED, 0, 0.0, 0, 1
+    counts = np.zeros(cumulative.shape)
+    sample = np.zeros(cumulative.shape)
+    visits = np.zeros(rewards.shape)
+    bias = np.zeros(n_states)
+    policy = np.zeros((n_states, n))
+    random = SEED
+    s = 0
+    total = 0.0
+    t = 0
+    length = 1
     while t < steps:
         for row in np.ndindex(rewards.shape):
             mass = 0.0
@@ -61,17 +70,21 @@ def psrl_zsg(rewards, cumulative, concentration, steps, rng):
             for following in range(n_states):
                 sample[row][following] /= mass
         solve_sample(rewards, sample, bias, policy, 0.01 / math.sqrt(t + 1))
-        limit, began = 2 * visits, t
+        limit = 2 * visits
+        began = t
         while t < min(steps, began + length + 1):
             random, u = uniform(random)
             random, v = uniform(random)
             random, w = uniform(random)
-            a, b = draw_action(policy[s], u), int(v * m)
+            a = draw_action(policy[s], u)
+            b = int(v * m)
             following = pick(cumulative[s, a, b], w)
             counts[s, a, b, following] += 1
             visits[s, a, b] += 1
             doubled = visits[s, a, b] > limit[s, a, b]
-            total, s, t = total + rewards[s, a, b], following, t + 1
+            total = total + rewards[s, a, b]
+            s = following
+            t = t + 1
             if doubled:
                 break
         length = t - began
@@ -82,9 +95,13 @@ def psrl_zsg(rewards, cumulative, concentration, steps, rng):
 def optimistic_vi(rewards, cumulative, stages, bonus, steps):
     """Known rewards. It backs up every stage after each round, and skips the matrix games that have not changed."""
     n_states, n, m = rewards.shape
-    counts, visits = np.zeros((stages, n_states, n, m, n_states)), np.zeros((stages, n_states, n, m))
-    q, values, policy = np.zeros(visits.shape), np.zeros((stages + 1, n_states)), np.zeros((stages, n_states, n))
-    random, total = SEED, 0.0
+    counts = np.zeros((stages, n_states, n, m, n_states))
+    visits = np.zeros((stages, n_states, n, m))
+    q = np.zeros(visits.shape)
+    values = np.zeros((stages + 1, n_states))
+    policy = np.zeros((stages, n_states, n))
+    random = SEED
+    total = 0.0
     for _ in range(steps // stages):
         for h in range(stages - 1, -1, -1):
             for s in range(n_states):
@@ -107,37 +124,47 @@ def optimistic_vi(rewards, cumulative, stages, bonus, steps):
             random, u = uniform(random)
             random, v = uniform(random)
             random, w = uniform(random)
-            a, b = draw_action(policy[h, s], u), int(v * m)
+            a = draw_action(policy[h, s], u)
+            b = int(v * m)
             following = pick(cumulative[s, a, b], w)
             counts[h, s, a, b, following] += 1
             visits[h, s, a, b] += 1
-            total, s = total + rewards[s, a, b], following
+            total = total + rewards[s, a, b]
+            s = following
     return total
 
 
 @njit
 def v_learning(rewards, cumulative, stages, bonus, steps):
     n_states, n, m = rewards.shape
-    visits, estimates = np.zeros((stages, n_states)), np.zeros((stages, n_states))
-    values, losses = np.zeros((stages + 1, n_states)), np.zeros((stages, n_states, n))
-    policy, rate = np.full((stages, n_states, n), 1 / n), math.sqrt(stages * math.log(n) / n)
+    visits = np.zeros((stages, n_states))
+    estimates = np.zeros((stages, n_states))
+    values = np.zeros((stages + 1, n_states))
+    losses = np.zeros((stages, n_states, n))
+    policy = np.full((stages, n_states, n), 1 / n)
+    rate = math.sqrt(stages * math.log(n) / n)
     for h in range(stages):
         values[h] = stages - h
-    random, total = SEED, 0.0
+    random = SEED
+    total = 0.0
     for _ in range(steps // stages):
         s = 0
         for h in range(stages):
             random, u = uniform(random)
             random, v = uniform(random)
             random, w = uniform(random)
-            a, b = draw_action(policy[h, s], u), int(v * m)
+            a = draw_action(policy[h, s], u)
+            b = int(v * m)
             following = pick(cumulative[s, a, b], w)
             visits[h, s] += 1
-            alpha, root = (stages + 1) / (stages + visits[h, s]), math.sqrt(visits[h, s])
-            earned, eta = rewards[s, a, b] + values[h + 1, following], rate / root
+            alpha = (stages + 1) / (stages + visits[h, s])
+            root = math.sqrt(visits[h, s])
+            earned = rewards[s, a, b] + values[h + 1, following]
+            eta = rate / root
             estimates[h, s] += alpha * (earned + bonus / root - estimates[h, s])
             values[h, s] = min(stages - h, estimates[h, s])
-            least, mass = np.inf, 0.0
+            least = np.inf
+            mass = 0.0
             for i in range(n):
                 loss = (stages - earned) / (stages * (policy[h, s, a] + eta)) if i == a else 0.0
                 losses[h, s, i] += alpha * (loss - losses[h, s, i])
@@ -147,7 +174,8 @@ def v_learning(rewards, cumulative, stages, bonus, steps):
                 mass += policy[h, s, i]
             for i in range(n):
                 policy[h, s, i] /= mass
-            total, s = total + rewards[s, a, b], following
+            total = total + rewards[s, a, b]
+            s = following
     return total
 
 
@@ -264,14 +292,16 @@ def races(steps=10**6):
     game = arena.make_game("random,states=10,actions=3")
     staged = game.with_protocol(deadline=10)
     tables = arena.testing.seat(game).scaled_rewards, game.transitions.cumsum(axis=3)
-    (low, high), seat = game.reward_range, arena.testing.seat(staged, horizon=steps)
+    (low, high) = game.reward_range
+    seat = arena.testing.seat(staged, horizon=steps)
 
     def ours(played, learner):
         return lambda: (
             steps * (arena.play(played, learner, "uniform", horizon=steps).average_reward - low) / (high - low)
         )
 
-    optimism, bonus = OptimisticVi(seat).memory.bonus, VLearning(seat).memory.bonuses[0]
+    optimism = OptimisticVi(seat).memory.bonus
+    bonus = VLearning(seat).memory.bonuses[0]
     yield (
         "PSRL-ZSG, 10 states",
         ours(game, "psrl-zsg"),

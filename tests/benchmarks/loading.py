@@ -36,7 +36,9 @@ def tournament(python, spec, *, afresh=True):
         shutil.rmtree("runs", ignore_errors=True)
     Path("spec.toml").write_text(spec_text({"games": ["random"], "pairings": "gauntlet"} | spec))
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([python, "-m", "arena", "tournament", "spec.toml", "--workers", "1"], capture_output=True, check=True)
+    subprocess.run(
+        [python, "-m", "arena", "tournament", "spec.toml", "--workers", "1"], capture_output=True, check=True
+    )
     return Seconds(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
 
 

@@ -11,8 +11,10 @@ import numpy as np
 
 def learn(name, rewards, transitions, steps=100_000):
     module = __import__(f"statisticalrl_learners.MDPs_discrete.{name}", fromlist=[name])
-    learner, cumulative = getattr(module, name)(*rewards.shape[:2], delta=0.05), transitions[:, :, 0].cumsum(axis=2)
-    draws, state = np.random.default_rng(0).random(steps), 0
+    learner = getattr(module, name)(*rewards.shape[:2], delta=0.05)
+    cumulative = transitions[:, :, 0].cumsum(axis=2)
+    draws = np.random.default_rng(0).random(steps)
+    state = 0
     learner.reset(state)
     started = time.perf_counter()
     for u in draws:
@@ -35,7 +37,8 @@ def solve(rewards, transitions):
 
 
 if __name__ == "__main__":
-    peer, tables = sys.argv[1], dict(np.load(sys.argv[2]))
+    peer = sys.argv[1]
+    tables = dict(np.load(sys.argv[2]))
     with contextlib.redirect_stdout(io.StringIO()):
         result = solve(**tables) if peer == "sgamesolver" else learn(peer, **tables)
     print(json.dumps(result))

@@ -69,7 +69,8 @@ def solve(game, python):
 
 def first_match(python):
     """From an empty cache of kernels to the first stored match, on every core."""
-    command, started = tournament_command(QUICKSTART, python), time.perf_counter()
+    command = tournament_command(QUICKSTART, python)
+    started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=os.environ | {"ARENA_CACHE_DIR": next(NAMES)}, **quiet) as process:
         stored = 0

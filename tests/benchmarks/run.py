@@ -95,7 +95,9 @@ def learners(_):
 
 
 def gammas(_):
-    game, rng, block = arena.make_game("random,states=50,actions=5"), np.random.default_rng(0), np.empty((50, 5, 5, 50))
+    game = arena.make_game("random,states=50,actions=5")
+    rng = np.random.default_rng(0)
+    block = np.empty((50, 5, 5, 50))
     episodes = arena.play(game, "psrl-zsg", "uniform", horizon=10**6).episodes
     times = race(
         lambda: arena.play(game, "psrl-zsg", "uniform", horizon=10**6),
@@ -122,7 +124,8 @@ def old_peers(options):
         theirs = min(peer(name, river)["seconds"] for _ in range(3))
         row(f"`{agent}` on RiverSwim, 10⁵ steps", ours, theirs, f"statisticalRL's {name}", 15)
     drawn = arena.make_game("random,states=50,actions=5")
-    game, theirs = arena.Game(drawn.rewards, drawn.rows, discount=0.95), peer("sgamesolver", drawn)
+    game = arena.Game(drawn.rewards, drawn.rows, discount=0.95)
+    theirs = peer("sgamesolver", drawn)
     assert abs(arena.solve(game).value - theirs["value"]) < 1e-4
     row(
         "Solving 50 states, 5×5, discount 0.95",
@@ -154,7 +157,9 @@ class Alternator(TitForTat):
 def round_robin(_):
     import axelrod
 
-    names, turns, repetitions = ["Cooperator", "Defector", "TitForTat", "Grudger", "Alternator"], 20_000, 10
+    names = ["Cooperator", "Defector", "TitForTat", "Grudger", "Alternator"]
+    turns = 20_000
+    repetitions = 10
     (plugins := next(FOLDERS).with_suffix(".py")).write_text(SIMPLE)
     spec = f'horizon = {turns}\nrepetitions = {repetitions}\ngames = ["matching-pennies"]\n'
     spec += f"agents = {[f'{plugins}:{name}' for name in names]}"

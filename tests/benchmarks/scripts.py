@@ -26,12 +26,15 @@ def pick(cumulative, u):
 @njit(_nrt=False)
 def bare_loop(rewards, cumulative, first, second, steps):
     """Only samples two actions and a transition, and sums the rewards."""
-    random, s, total = np.uint64(88172645463325252), 0, 0.0
+    random = np.uint64(88172645463325252)
+    s = 0
+    total = 0.0
     for _ in range(steps):
         random, u = uniform(random)
         random, v = uniform(random)
         random, w = uniform(random)
-        a, b = pick(first[s], u), pick(second[s], v)
+        a = pick(first[s], u)
+        b = pick(second[s], v)
         total += rewards[s, a, b]
         s = pick(cumulative[s, a, b], w)
     return total
@@ -43,8 +46,10 @@ def padded(game):
     owners = game.rows.owners()
     places = owners, np.arange(len(states)) - starts[owners]
     shape = (game.rewards.size, np.diff(starts).max())
-    successors, chances = np.zeros(shape, np.int64), np.zeros(shape)
-    successors[places], chances[places] = states, weights
+    successors = np.zeros(shape, np.int64)
+    chances = np.zeros(shape)
+    successors[places] = states
+    chances[places] = weights
     return successors.reshape(*game.rewards.shape, -1), chances.reshape(*game.rewards.shape, -1)
 
 
@@ -52,11 +57,18 @@ def padded(game):
 def minimax_q(rewards, successors, cumulative, steps):
     """Littman's settings, against a uniform opponent."""
     n_states, n, m = rewards.shape
-    q, values, policy = np.ones(rewards.shape), np.ones(n_states), np.full((n_states, n), 1 / n)
-    random, s, total, rate, decay = np.uint64(88172645463325252), 0, 0.0, 1.0, 0.01 ** (1 / steps)
+    q = np.ones(rewards.shape)
+    values = np.ones(n_states)
+    policy = np.full((n_states, n), 1 / n)
+    random = np.uint64(88172645463325252)
+    s = 0
+    total = 0.0
+    rate = 1.0
+    decay = 0.01 ** (1 / steps)
     for _ in range(steps):
         random, u = uniform(random)
-        a, below = 0, 0.0
+        a = 0
+        below = 0.0
         for k in range(n - 1):
             below += 0.8 * policy[s, k] + 0.2 / n
             a += below <= u
@@ -67,7 +79,8 @@ def minimax_q(rewards, successors, cumulative, steps):
         total += rewards[s, a, b]
         q[s, a, b] += rate * (rewards[s, a, b] + 0.9 * values[following] - q[s, a, b])
         values[s], policy[s], _ = minmax(q[s])
-        s, rate = following, rate * decay
+        s = following
+        rate = rate * decay
     return total
 
 
@@ -75,7 +88,9 @@ def minimax_q(rewards, successors, cumulative, steps):
 def value_iteration(rewards, successors, chances, tolerance):
     """Relative value iteration until the span of Th − h is within the tolerance."""
     n_states, n, m = rewards.shape
-    bias, new, stage = np.zeros(n_states), np.zeros(n_states), np.zeros((n, m))
+    bias = np.zeros(n_states)
+    new = np.zeros(n_states)
+    stage = np.zeros((n, m))
     while True:
         for s in range(n_states):
             for a in range(n):

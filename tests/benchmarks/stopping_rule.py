@@ -25,7 +25,9 @@ def simulate(regrets, first, most=None, *, runs, noise=lambda rng, shape: rng.no
     players = [*(f"agent {index}" for index in range(len(regrets))), stores.opponent("x")]
     settings = {"repetitions": first, "max_repetitions": most, "pairing_rule": "gauntlet", "checkpoints": 1}
     plan = stores.manifest(players, games=[stores.game(seats="first")], **settings)
-    game, rng, found = ScoreTable(plan).games[0], np.random.default_rng(first), []
+    game = ScoreTable(plan).games[0]
+    rng = np.random.default_rng(first)
+    found = []
     for scheduled, record in stores.results(plan, lambda *_: 0.0):
         game.add(scheduled, record)
     assert (game.status == MatchStatus.OK).all()
@@ -42,7 +44,8 @@ def simulate(regrets, first, most=None, *, runs, noise=lambda rng, shape: rng.no
 
 def fixed_number(regrets, power, runs):
     """The fewest fixed repetitions that give every agent its true rank this often."""
-    low, high = 2, 640
+    low = 2
+    high = 640
     while high - low > max(1, low // 30):
         middle = round((low * high) ** 0.5)
         low, high = (low, middle) if simulate(regrets, middle, runs=runs).right >= power else (middle, high)

@@ -94,4 +94,6 @@ if __name__ == "__main__":
         cells = [f"{regret:,.0f}" for regret in (ours, common, *theirs)] + [""] * (not has_clock)
         print(f"| `{game}` | {' | '.join(cells)} |", flush=True)
     to_common, to_best = np.exp(np.log(ratios).mean(axis=0))
-    print(f"\nIn the geometric mean, it has {to_common:.2f} of the one setting's regret, and {to_best:.2f} of the best.")
+    print(
+        f"\nIn the geometric mean, it has {to_common:.2f} of the one setting's regret, and {to_best:.2f} of the best."
+    )

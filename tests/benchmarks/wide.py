@@ -156,15 +156,15 @@ def sizes():
 
 def kills(times=50):
     """Stop a tournament at random moments, in every way, and compare its end with an unbroken run."""
-    path, rng, seen = spec("k", 20_000, 300), random.Random(0), Counter()
+    path = spec("k", 20_000, 300)
+    rng = random.Random(0)
+    seen = Counter()
     for _ in range(times):
         with running(*ARENA, "tournament", path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             time.sleep(rng.uniform(0.1, 1.3))
             assert process.poll() is None, "the tournament ended too soon"
-            stop, family = (
-                rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]),
-                process.children(True),
-            )
+            stop = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+            family = process.children(True)
             sent = time.perf_counter()
             rng.choice([os.kill, os.killpg])(process.pid, stop)
             process.wait()

@@ -20,7 +20,8 @@ def test_a_stored_match_is_replayed_with_its_trace(here):
     row = arena.load("runs/spec").matches.set_index(["repetition", "seat", "agent"]).loc[4, 2, "-q, greedy"]
     options = ["--from", "runs/spec", "--repetition", 4, "--seat", 2, "--json", "--trace", "trace.csv"]
     done = arena_here("match", *options, "--", "random(states=3)", "-q, greedy", "ucsg")
-    outcome, trace = json.loads(done.stdout), pd.read_csv("trace.csv")
+    outcome = json.loads(done.stdout)
+    trace = pd.read_csv("trace.csv")
     assert (outcome["regret"], outcome["metrics"]) == (row.regret, {"steps": 300})
     assert "This is the stored result" in done.stderr
     assert list(trace.step) == list(range(1, 301))

@@ -33,7 +33,8 @@ def test_the_seed_picks_a_tournaments_draw():
 
 
 def test_long_policies_are_cut_unless_all_are_asked_for():
-    short, full = solve("soccer"), solve("soccer", "--all")
+    short = solve("soccer")
+    full = solve("soccer", "--all")
     assert len(short.splitlines()) < 24
     assert "750 more. See them with --all" in short
     assert "Value J      0 a step" in short
@@ -46,7 +47,8 @@ def test_a_table_with_rounds_shows_its_start_and_what_was_skipped(tmp_path):
     rows = ["road,go,-,goal,1,0,False,0.9,fine", "goal,collect,-,goal,1,1,True,,"]
     header = "state,action,opponent_action,next_state,probability,reward,done,discount,Notes"
     (tmp_path / "game.csv").write_text("\n".join([header, *rows]))
-    shown, found = solve(tmp_path / "game.csv"), json.loads(solve(tmp_path / "game.csv", "--json"))
+    shown = solve(tmp_path / "game.csv")
+    found = json.loads(solve(tmp_path / "game.csv", "--json"))
     for line in ("Round value  0.9 a round", 'Start        state "road"', 'as notes, the column "Notes"'):
         assert line in shown
     assert [found["round_value"], found["round_length"], *found["round_values"]] == pytest.approx([0.9, 10, 0.9, 1, 0])

@@ -11,7 +11,8 @@ import arena
 from arena import END, RESTART, Transition, game_from_rules
 from game_oracles import matrix_values
 
-SHAPES, SEEDS = st.tuples(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3)), st.integers(0, 2**32)
+SHAPES = st.tuples(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3))
+SEEDS = st.integers(0, 2**32)
 
 
 def draw(shape, seed, ends):
@@ -51,7 +52,8 @@ def test_a_discount_agrees_with_shapley_iteration(shape, seed, ends, discount):
 
 
 def frozen_lake(**clock):
-    lake, steps = "SFFFFHFHFFFHHFFG", [(0, -1), (1, 0), (0, 1), (-1, 0)]
+    lake = "SFFFFHFHFFFHHFFG"
+    steps = [(0, -1), (1, 0), (0, 1), (-1, 0)]
 
     def rule(square, action, _):
         for down, right in (steps[(action + slip) % 4] for slip in (-1, 0, 1)):
@@ -96,7 +98,8 @@ def test_a_restart_stays_within_the_round():
 
 
 def listed(game, as_they_fall, state, action):
-    outcomes, row = game.outcomes(as_they_fall), game.state_labels.index(state) * 2 + action
+    outcomes = game.outcomes(as_they_fall)
+    row = game.state_labels.index(state) * 2 + action
     return [
         (game.state_label(outcomes.states[k]), outcomes.rewards[k] if as_they_fall else None, outcomes.done[k], chance)
         for k, chance in list(enumerate(outcomes.weights))[outcomes.starts[row] : outcomes.starts[row + 1]]
@@ -122,7 +125,8 @@ def test_outcomes_add_up_to_the_game(clock, as_they_fall):
     first = arena.make_game("soccer,rows=2,columns=3").with_protocol(**clock)
     for game in (first, first.mirror()):
         outcomes = game.outcomes(as_they_fall)
-        rows, weights = outcomes.rows.owners(), outcomes.weights
+        rows = outcomes.rows.owners()
+        weights = outcomes.weights
         np.testing.assert_allclose(outcomes.rows.dense(game.rewards.shape), game.transitions, atol=1e-15)
         stops = 1 - (game.discount or 1) if game.stage is None else np.repeat(game.stage == 5, 25)
         np.testing.assert_allclose(np.bincount(rows, weights * outcomes.done), stops, atol=1e-15)

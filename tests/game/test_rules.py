@@ -12,7 +12,8 @@ from game_oracles import successors
 def test_rules_that_read_a_table_give_back_the_table(seed):
     """Whatever the order in which states and each state's actions are met."""
     rng = np.random.default_rng(seed)
-    chances, pay = rng.dirichlet(np.ones(6), size=(6, 4, 3)), rng.normal(size=(6, 4, 3, 6))
+    chances = rng.dirichlet(np.ones(6), size=(6, 4, 3))
+    pay = rng.normal(size=(6, 4, 3, 6))
     mine, theirs = ([rng.permutation(n)[: rng.integers(1, n + 1)].tolist() for _ in range(6)] for n in (4, 3))
 
     def rule(s, a, b):

@@ -21,12 +21,14 @@ def tabulate(game, **parameters):
 def soccer_by_backward_induction(moves):
     """The worth of the ball at the starting squares with so many moves left, from the rules as written here."""
     steps = [(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)]
-    states, numbers = [((2, 1), (1, 3), 0)], {((2, 1), (1, 3), 0): 0}
+    states = [((2, 1), (1, 3), 0)]
+    numbers = {((2, 1), (1, 3), 0): 0}
 
     def play(state, chosen, order):
         *places, ball = state
         for player in order:
-            row, column = places[player][0] + chosen[player][0], places[player][1] + chosen[player][1]
+            row = places[player][0] + chosen[player][0]
+            column = places[player][1] + chosen[player][1]
             if ball == player and row in (1, 2) and column == (5, -1)[player]:
                 return -1 - player
             if (row, column) == places[1 - player]:
@@ -87,8 +89,11 @@ def test_matrix_games(name):
     ],
 )
 def test_the_table_follows_real_play(name):
-    game, source, rng = tabulate(name), pyspiel.load_game(name), np.random.default_rng(0)
-    numbers, transitions = {label: s for s, label in enumerate(game.state_labels)}, game.sparse_transitions
+    game = tabulate(name)
+    source = pyspiel.load_game(name)
+    rng = np.random.default_rng(0)
+    numbers = {label: s for s, label in enumerate(game.state_labels)}
+    transitions = game.sparse_transitions
 
     def settled(state):
         if not state.is_chance_node():
@@ -111,9 +116,11 @@ def test_the_table_follows_real_play(name):
             labels.index(state.action_to_string(player, actions[player]).removeprefix(f"[P{player}]"))
             for player, labels in enumerate((game.action_labels, game.opponent_action_labels))
         )
-        cell, before = (number(state), a, b), state.returns()[0]
+        cell = (number(state), a, b)
+        before = state.returns()[0]
         state.apply_actions(actions)
-        ends, expected = settled(state), np.zeros(game.n_states)
+        ends = settled(state)
+        expected = np.zeros(game.n_states)
         for end, chance in ends:
             expected += chance * (game.start if end.is_terminal() else np.arange(game.n_states) == number(end))
         assert np.allclose(transitions[np.ravel_multi_index(cell, game.rewards.shape)].toarray(), expected)
@@ -143,7 +150,8 @@ def test_pig_agrees_with_backward_induction_on_its_rules():
 def test_a_simultaneous_game_ends_its_round_on_request():
     """Its value is 0, so the bias of the game that restarts is what the rest of a round is worth."""
     name = "oshi_zumo(coins=6, size=1, min_bid=1)"
-    ending, restarting = tabulate(name, rounds=True), tabulate(name)
+    ending = tabulate(name, rounds=True)
+    restarting = tabulate(name)
     assert (ending.deadline, restarting.deadline) == (6, None)
     worth = arena.solve(ending).round_values[~ending.ended]
     assert worth == pytest.approx(arena.solve(restarting).bias[ending.base_state[~ending.ended]], abs=1e-9)

@@ -35,7 +35,8 @@ def test_the_clock_turns_the_base_game_into_the_game_that_is_played(make, clock)
 @pytest.mark.parametrize("clock", CLOCKS[1:3], ids=str)
 def test_counts_are_pooled_over_stages_and_leave_out_the_clock(clock):
     outcome, steps = traced(small_game().with_protocol(**clock), Idle, "uniform", 500)
-    seat, expected = outcome.agent.seat, np.zeros((4, 3, 2, 4))
+    seat = outcome.agent.seat
+    expected = np.zeros((4, 3, 2, 4))
     base = np.arange(4) if seat.base_state is None else seat.base_state
     for step in steps:
         expected[base[step.state], step.action, step.opponent_action, base[step.next_state]] += not step.done
@@ -74,7 +75,8 @@ def expect(tables, rows):
 @pytest.mark.parametrize("make", [small_game, ending_game])
 def test_an_optimist_with_the_true_base_game_finds_the_value_and_the_bias(make, clock):
     game = make().with_protocol(**clock)
-    seat, solution = arena.testing.seat(game), arena.solve(game)
+    seat = arena.testing.seat(game)
+    solution = arena.solve(game)
     optimist = arena.Optimist(seat, expect, arena.Clock(seat))
     assert optimist.solve(base_rows(make().with_protocol(discount=1 - 1e-13), seat), tolerance=1e-10, damping=0.1)
     low, high = seat.reward_range
@@ -95,7 +97,8 @@ def after_bandit_play(game, steps, **settings):
 
 def test_known_rewards_are_not_estimated():
     agent = play(small_game(), Idle, "uniform", 10).agent
-    estimate, history = arena.RewardEstimate(agent.seat), agent.history
+    estimate = arena.RewardEstimate(agent.seat)
+    history = agent.history
     answers = (
         estimate.sample(history),
         estimate.moments(history),
@@ -117,7 +120,8 @@ def test_bernoulli_rewards_have_their_beta_posterior():
 
 def test_gaussian_noise_gives_the_conjugate_normal_posterior_or_a_wider_one():
     estimate, history = after_bandit_play(small_game(scale=4.0, offset=-1.0).with_protocol(noise=2.0), 20_000)
-    n, total = history.visits, (history.reward_sums + history.visits) / 4
+    n = history.visits
+    total = (history.reward_sums + history.visits) / 4
     precision = 12 + n / 0.5**2
     mean, deviation, _ = estimate.moments(history)
     assert mean == pytest.approx(((6 + total / 0.5**2) / precision).clip(0, 1), abs=1e-3)

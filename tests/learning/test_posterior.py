@@ -20,7 +20,8 @@ def test_the_polynomials_agree_with_the_library():
 
 @pytest.mark.parametrize("shape", [0.02, 0.1, 0.5, 0.999, 1, 1.1, 7, 1e4, 1e12])
 def test_gamma_draws_have_the_gamma_distribution(shape):
-    stream, draws = gamma.new_stream(np.random.default_rng(1)), np.full(300_000, float(shape))
+    stream = gamma.new_stream(np.random.default_rng(1))
+    draws = np.full(300_000, float(shape))
     if shape < 1:
         gamma.fill_small(stream, shape, draws)
     else:
@@ -34,7 +35,8 @@ def test_gamma_draws_have_the_gamma_distribution(shape):
 def samples_after_play(states, concentration, steps, count):
     game = {"use": "garnet", "states": states, "actions": 2, "opponent_actions": 1, "branching": 3}
     agent = arena.play(game, Idle, Idle, horizon=steps).agent
-    posterior, seat = arena.Posterior(agent.seat, concentration), agent.seat
+    posterior = arena.Posterior(agent.seat, concentration)
+    seat = agent.seat
     for _ in range(count):
         starts, states, weights = posterior.sample(agent.history, cutoff=0)
         yield (
@@ -45,11 +47,13 @@ def samples_after_play(states, concentration, steps, count):
 
 @pytest.mark.parametrize(("states", "concentration"), [(6, 0.1), (6, 2.5), (6, 0.01), (70, None), (70, 0.002)])
 def test_each_entry_has_its_beta_marginal_whether_drawn_densely_or_by_stick_breaking(states, concentration):
-    weight, ranks = concentration or 1 / states, []
+    weight = concentration or 1 / states
+    ranks = []
     for counts, sample in samples_after_play(states, concentration, 5 * states, 60_000 // states**2 + 30):
         np.testing.assert_allclose(sample.sum(axis=3), 1, atol=1e-14)
         # The mass on a set of next states is Beta. Halves avoid the entries that round to 0 or 1.
-        ours, rest = (counts + weight)[..., ::2].sum(axis=3), (counts + weight)[..., 1::2].sum(axis=3)
+        ours = (counts + weight)[..., ::2].sum(axis=3)
+        rest = (counts + weight)[..., 1::2].sum(axis=3)
         ranks.append(stats.beta(ours, rest).cdf(sample[..., ::2].sum(axis=3).clip(0, 1)).ravel())
     low, high = (stats.beta(ours, rest).cdf(edge).ravel() for edge in (1e-9, 1 - 1e-9))
     for level in (0.1, 0.3, 0.5, 0.7, 0.9):

@@ -17,7 +17,8 @@ def mistaken_in(state):
         sees = frozenset({"model"})
 
         def plan(self, history):
-            game, solution = self.seat.game, self.seat.solution
+            game = self.seat.game
+            solution = self.seat.solution
             worth = game.rewards[state] + game.transitions[state] @ solution.bias
             self.policy = solution.policy
             self.policy[state] = np.eye(self.seat.n_actions)[worth.min(axis=1).argmin()]

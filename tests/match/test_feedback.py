@@ -71,8 +71,10 @@ def test_each_history_counts_the_steps_that_its_side_was_told(game, feedback):
         if kind == "full":
             steps = [step._replace(reward=agent.seat.rewards[step[:3]]) for step in steps]
         assert agent.steps == [step._replace(opponent_action=0) if kind == "uninformed" else step for step in steps]
-        shape, history = agent.seat.shape, agent.history
-        sums, counts = np.zeros((2, *shape)), np.zeros((2, *shape, shape[0]))
+        shape = agent.seat.shape
+        history = agent.history
+        sums = np.zeros((2, *shape))
+        counts = np.zeros((2, *shape, shape[0]))
         for s, a, b, reward, after, done in agent.steps:
             sums[:, s, a, b] += reward, reward**2
             counts[:, s, a, b, after] += 1, not done
@@ -120,7 +122,8 @@ def test_done_marks_the_clock_running_out():
 
 
 def test_over_whole_rounds_regret_is_their_value_less_the_rewards():
-    game, steps = lottery(deadline=5, noise=0.2), []
+    game = lottery(deadline=5, noise=0.2)
+    steps = []
     figures = played(game, ("bandit", "full"), 5 * 60, trace=steps.append)[0]
     assert figures["regret"] == pytest.approx(60 * arena.solve(game).round_value - sum(step.reward for step in steps))
 
@@ -129,7 +132,8 @@ def test_over_whole_rounds_regret_is_their_value_less_the_rewards():
 @pytest.mark.parametrize("feedback", ["full", "bandit", "uninformed"])
 def test_denoised_and_empirical_regret_agree_in_the_mean(feedback, noise):
     game = lottery(discount=0.8, noise=noise)
-    solved, players = SolvedGame(game, arena.solve(game)), ("q-learning", "fixed,mix=[0.8,0.2]")
+    solved = SolvedGame(game, arena.solve(game))
+    players = ("q-learning", "fixed,mix=[0.8,0.2]")
     runs = [played(solved, (feedback, "full"), 400, players, seed)[0] for seed in range(150)]
     empirical, denoised = (np.array([run[name] for run in runs]) for name in ("regret", "denoised_regret"))
     assert stats.ttest_rel(empirical, denoised).pvalue > 0.001
@@ -137,7 +141,8 @@ def test_denoised_and_empirical_regret_agree_in_the_mean(feedback, noise):
 
 
 def reachable_arrays(root):
-    seen, pending = {}, [root]
+    seen = {}
+    pending = [root]
     while pending:
         value = pending.pop()
         if id(value) not in seen and not isinstance(value, type | ModuleType | FunctionType):

@@ -340,6 +340,7 @@ def test_wrapping_calls_at_any_step_changes_nothing(agent, tmp_path):
         match = Match(SolvedGame(game, arena.solve(game)), players, Streams(0, "", 0), settings)
         return match.play(lambda _: wraps and match.wrap_calls(lambda call, _: lambda argument: call(argument)))
 
-    plain, wrapped = record(False), record(True)
+    plain = record(False)
+    wrapped = record(True)
     assert plain.curves.values.tobytes() == wrapped.curves.values.tobytes()
     assert plain.forecasts == wrapped.forecasts == ("retired" * (agent is FailsLate), "")

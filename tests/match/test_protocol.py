@@ -69,7 +69,8 @@ class Cycler(arena.Agent):
 class Recorder(arena.PolicyAgent):
     def __init__(self, seat):
         super().__init__(seat)
-        self.steps, self.kept = [], []
+        self.steps = []
+        self.kept = []
 
     def plan(self, history):
         self.kept.append((history.steps, history.visits, history.transitions, history.counts))
@@ -82,7 +83,8 @@ class Recorder(arena.PolicyAgent):
 def test_each_side_sees_the_match_as_the_row_player():
     game = arena.make_game(GAME)
     outcome = arena.play(game, Recorder, Recorder, horizon=200)
-    first, second = outcome.agent, outcome.opponent
+    first = outcome.agent
+    second = outcome.opponent
     assert second.steps == [arena.Step(s, b, a, -r, after) for s, a, b, r, after, _ in first.steps]
     assert [type(field) for field in first.steps[0]] == [int, int, int, float, int, bool]
     np.testing.assert_array_equal(second.seat.rewards, -game.rewards.swapaxes(1, 2))
@@ -103,7 +105,8 @@ class Informed(arena.PolicyAgent):
 
 def test_only_what_is_declared_is_handed_over_and_none_of_it_is_writable():
     outcome = arena.play(GAME, Informed, Recorder, horizon=50, seat=2)
-    seat, blind = outcome.agent.seat, outcome.opponent.seat
+    seat = outcome.agent.seat
+    blind = outcome.opponent.seat
     for name in ("game", "solution", "opponent_policy"):
         with pytest.raises(AttributeError, match="declares sees"):
             getattr(blind, name)
@@ -147,7 +150,8 @@ def test_every_pairing_of_a_repetition_has_the_same_environment_stream():
 class Scheduled(arena.PolicyAgent):
     def __init__(self, seat, *, episode: dict):
         super().__init__(seat)
-        self.episode, self.plans = episode, []
+        self.episode = episode
+        self.plans = []
 
     def plan(self, history):
         self.plans.append(history.steps)
@@ -216,7 +220,8 @@ class Relay(arena.Team):
 
 
 def test_a_team_gives_each_kind_of_member_its_turn():
-    steps, team = [], {"use": Relay, "members": ["fixed,action=1", Cycler, {"use": Scheduled, "episode": {"steps": 4}}]}
+    steps = []
+    team = {"use": Relay, "members": ["fixed,action=1", Cycler, {"use": Scheduled, "episode": {"steps": 4}}]}
     outcome = arena.play("matching-pennies", team, "uniform", horizon=36, trace=steps.append)
     actions = [step.action for step in steps]
     assert actions[:12] == actions[18:30] == [1] * 6 + [0, 0, 1] * 2
@@ -282,10 +287,12 @@ def test_a_team_observes_as_well_as_its_member():
 
 def test_a_match_played_in_parts_is_the_match_played_whole():
     def match():
-        game, players = arena.make_game(GAME), [resolve("agent", name, Path()) for name in ("psrl-zsg", "spy")]
+        game = arena.make_game(GAME)
+        players = [resolve("agent", name, Path()) for name in ("psrl-zsg", "spy")]
         return Match(SolvedGame(game, arena.solve(game)), players, Streams(0, "", 0), MatchSettings([10, 200, 500]))
 
-    whole, parts = match().play(), match()
+    whole = match().play()
+    parts = match()
     parts.start()
     for step, passed in ((7, 0), (200, 2), (333, 2), (900, 3)):
         parts.play_until(step)

@@ -9,7 +9,8 @@ import arena
 from arena.match.checkpoints import checkpoint_steps
 
 GAME = {"use": "random", "states": 4, "actions": 2, "opponent_actions": 3, "concentration": 0.5}
-MIX, REPLY = [0.3, 0.7], [0.5, 0.0, 0.5]
+MIX = [0.3, 0.7]
+REPLY = [0.5, 0.0, 0.5]
 
 
 class Dice(arena.Agent):
@@ -151,7 +152,8 @@ def test_denoised_regret_stays_possible_where_the_bias_dwarfs_the_horizon():
 
 @pytest.mark.parametrize("come_back", [0.001, 0.03])
 def test_denoised_regret_stays_unbiased_with_a_scaled_bias(come_back):
-    game, horizon = sticky(0.05, come_back), 50
+    game = sticky(0.05, come_back)
+    horizon = 50
     chain = game.transitions[:, 1, 0]
     expected = horizon / 2 - sum(np.linalg.matrix_power(chain, t)[0, 0] for t in range(horizon))
     play = partial(arena.play, game, "fixed,action=1", "uniform", horizon=horizon, checkpoints=1)

@@ -21,7 +21,8 @@ def watcher(*sights):
 
         def __init__(self, seat):
             super().__init__(seat)
-            self.shown, self.actual = [], []
+            self.shown = []
+            self.actual = []
 
         def act(self, state):
             if sights:

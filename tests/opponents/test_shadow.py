@@ -12,7 +12,8 @@ GAME = {"use": "random", "states": 4}
 def test_it_harms_a_learner_whose_table_follows_from_the_history_as_spy_does(learner):
     for repetition in range(3):
         play = partial(arena.play, GAME, learner, horizon=3000, repetition=repetition)
-        shadow, spy = play("shadow"), play("spy")
+        shadow = play("shadow")
+        spy = play("spy")
         assert shadow.opponent.trusts_stand_in
         assert shadow.denoised_regret == pytest.approx(spy.denoised_regret)
 

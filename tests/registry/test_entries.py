@@ -47,7 +47,8 @@ def test_a_malformed_plugin_is_explained(here, source, message):
 class Base(arena.PolicyAgent):
     def __init__(self, seat, *, rate: float = 1.0, items: list[int] = ()):
         super().__init__(seat)
-        self.rate, self.items = rate, items
+        self.rate = rate
+        self.items = items
 
 
 class Derived(Base):

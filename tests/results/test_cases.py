@@ -79,7 +79,8 @@ def test_a_bias_far_past_the_horizon_gives_the_true_regret(tmp_path):
 
 
 def test_figures_and_bounds_on_a_slow_big_match_are_possible(tmp_path):
-    game, agents = {"use": "big-match", "discount": 0.999999}, ["psrl-zsg", "minimax-q", "uniform"]
+    game = {"use": "big-match", "discount": 0.999999}
+    agents = ["psrl-zsg", "minimax-q", "uniform"]
     table = leaderboard(tmp_path, game, agents, "tracker", horizon=2000, repetitions=3)
     assert np.abs(table.filter(regex="regret").to_numpy()).max() <= 1000.001  # the value is 1/2, and rewards 0 or 1
 

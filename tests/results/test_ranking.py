@@ -56,10 +56,12 @@ def faulting(plan, when, **fault):
 def test_figures_agree_with_pandas_on_the_matches(load, repetitions, regret, column):
     players = ["a", "b", opponent("spy", "policy"), opponent("blind")]
     loaded = load(manifest(players, repetitions=repetitions, self_play=True, metrics=["entropy"]), regret=regret)
-    matches, table = loaded.matches, by_agent(loaded)
+    matches = loaded.matches
+    table = by_agent(loaded)
     cells = matches.groupby(["agent", "opponent", "seat"])[column].mean()
     for agent in "ab":
-        own, row = matches[matches["agent"] == agent], table.loc[agent]
+        own = matches[matches["agent"] == agent]
+        row = table.loc[agent]
         for mean in ("average_reward", "regret", "denoised_regret", "exploitability", "entropy"):
             assert row[mean] == pytest.approx(own[mean].mean(), rel=1e-11)
         assert row["worst_regret"] == pytest.approx(cells[agent].max(), rel=1e-11)
@@ -260,7 +262,8 @@ def test_no_figure_or_bound_is_impossible(load, lowest, least, most):
     assert table.loc["b", "worst_regret"] == pytest.approx(most)
     assert table.loc["a", "exploitability_low"] == 0
     for frame in (table, loaded.head_to_head, loaded.by_opponent, loaded.overall):
-        regrets, rewards = frame.filter(regex="regret").to_numpy(), frame.filter(regex="average_reward").to_numpy()
+        regrets = frame.filter(regex="regret").to_numpy()
+        rewards = frame.filter(regex="average_reward").to_numpy()
         assert least - 1e-9 <= regrets.min() <= regrets.max() <= most + 1e-9
         assert (np.abs(0.5 - rewards - (most + least) / 2000) <= (most - least) / 2000 + 1e-9).all()
 
@@ -271,7 +274,8 @@ def test_a_metric_that_fails_is_blank_and_named_and_costs_no_rank(load):
     def outcome(first, second, scheduled, rng):
         found = by_weakness(plan, WEAKNESS)(first, second, scheduled, rng)
         if (first, second, scheduled.repetition) == ("a", "spy", 3):
-            found.curves.values[:, -2], found.failed_metrics = np.nan, {"e": "ZeroDivisionError: oh\nTraceback"}
+            found.curves.values[:, -2] = np.nan
+            found.failed_metrics = {"e": "ZeroDivisionError: oh\nTraceback"}
         return found
 
     loaded = load(plan, outcome)
@@ -303,8 +307,10 @@ def test_in_a_gauntlet_agents_meet_only_the_opponents(load):
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_the_overall_table_is_indifferent_to_a_games_scale(load, scale):
     plan = manifest(["a", "b", "c"], games=[game(), game("other")])
-    usual, scaled = by_weakness(plan, WEAKNESS), by_weakness(plan, WEAKNESS, scale=scale)
-    plain, loaded = load(plan), load(plan, lambda one, two, at, rng: (usual, scaled)[at.game](one, two, at, rng))
+    usual = by_weakness(plan, WEAKNESS)
+    scaled = by_weakness(plan, WEAKNESS, scale=scale)
+    plain = load(plan)
+    loaded = load(plan, lambda one, two, at, rng: (usual, scaled)[at.game](one, two, at, rng))
     pd.testing.assert_frame_equal(loaded.overall, plain.overall, rtol=1e-9)
     means = plain.leaderboard.groupby("agent")["worst_regret"].mean()
     assert plain.overall.set_index("agent")["worst_regret"].to_dict() == pytest.approx(means.to_dict())
@@ -316,7 +322,8 @@ def test_numbers_do_not_depend_on_the_order_of_entries_or_on_their_labels(load):
     games = [game(), game("other"), game("third", "first")]
     names = dict(zip("abcde", "zyxwv", strict=True))
     renamed = [dataclasses.replace(entry, label=names.get(entry.label, entry.label)) for entry in players]
-    one, two = load(manifest(players, games=games)), load(manifest(renamed[::-1], games=games[::-1]))
+    one = load(manifest(players, games=games))
+    two = load(manifest(renamed[::-1], games=games[::-1]))
     for table, keys in {
         "leaderboard": ["game", "agent"],
         "overall": ["agent"],

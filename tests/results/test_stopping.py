@@ -21,7 +21,8 @@ def outcome(first, second, scheduled, rng):
 
 
 def played(plan, outcome):
-    scores, records = ScoreTable(plan), dict(results(plan, outcome))
+    scores = ScoreTable(plan)
+    records = dict(results(plan, outcome))
     for batch in batches(scores):
         for scheduled in batch:
             scores.add(scheduled, records.pop(scheduled))
@@ -47,7 +48,8 @@ def test_the_tables_do_not_depend_on_what_else_is_stored(tmp_path):
         PLAN,
         lambda *match: outcome(*match) if match[2].repetition < wanted[match[2].game] else None,
     )
-    least, everything = arena.load(tmp_path / "least"), arena.load(write(tmp_path / "all", PLAN, outcome))
+    least = arena.load(tmp_path / "least")
+    everything = arena.load(write(tmp_path / "all", PLAN, outcome))
     for table in ("leaderboard", "matches", "curves"):
         pd.testing.assert_frame_equal(getattr(least, table), getattr(everything, table), check_exact=True)
     assert least.leaderboard["repetitions"][::2].tolist() == wanted

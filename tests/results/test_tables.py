@@ -87,11 +87,13 @@ def test_bands_are_the_mean_curves_and_end_in_the_tables_intervals(tmp_path, rep
     write(
         tmp_path, plan, lambda one, two, at, rng: None if (one, at.repetition) == ("a", 3) else usual(one, two, at, rng)
     )
-    snapshot, loaded = Snapshot(tmp_path), arena.load(tmp_path)
+    snapshot = Snapshot(tmp_path)
+    loaded = arena.load(tmp_path)
     standings = Standings(read_scores(snapshot).games[0])
     series = MeanCurve(standings.counted, standings.rows[0].matchups, "regret")
     collect(snapshot, [series])
-    band, row = series.band(), loaded.leaderboard.iloc[0]
+    band = series.band()
+    row = loaded.leaderboard.iloc[0]
     assert band.mean == pytest.approx(
         loaded.curves.query("agent == 'b' and repetition != 3").groupby("step")["regret"].mean()
     )
@@ -167,10 +169,8 @@ def test_by_opponent_averages_the_matches_over_both_seats(tmp_path):
         return record(plan, (40 if second == "x" else -30) + rng.normal(), **counts)
 
     loaded = arena.load(write(tmp_path, plan, outcome))
-    table, columns = (
-        loaded.by_opponent.set_index(["agent", "opponent"]).sort_index(),
-        ["regret", "episodes", "goals_for"],
-    )
+    table = loaded.by_opponent.set_index(["agent", "opponent"]).sort_index()
+    columns = ["regret", "episodes", "goals_for"]
     pd.testing.assert_frame_equal(table[columns], loaded.matches.groupby(["agent", "opponent"])[columns].mean())
     for step in (10, 100, 1000):
         means = loaded.curves.query(f"step == {step}").groupby(["agent", "opponent"], observed=True)["denoised_regret"]
@@ -179,7 +179,8 @@ def test_by_opponent_averages_the_matches_over_both_seats(tmp_path):
 
 
 def test_ratios_and_exponents_are_those_of_the_worst_regrets(tmp_path):
-    sizes, powers = [2, 4, 8], {"a": 0.5, "b": 1.0, "c": 1.5}
+    sizes = [2, 4, 8]
+    powers = {"a": 0.5, "b": 1.0, "c": 1.5}
     games = [game(f"grid(size={size})", "first", swept={"size": size}, use="grid") for size in sizes]
     plan = manifest([*powers, opponent("x")], games=games, pairing_rule="gauntlet")
     loaded = arena.load(
@@ -190,7 +191,8 @@ def test_ratios_and_exponents_are_those_of_the_worst_regrets(tmp_path):
     assert scaling["exponent"].tolist() == pytest.approx(np.polyfit(np.log(sizes), np.log(worst), 1)[0])
     assert ((scaling["exponent_low"] < pd.Series(powers)) & (pd.Series(powers) < scaling["exponent_high"])).all()
     assert set(scaling["game"]) == {"grid"}
-    ratios, expected = loaded.ratios(to=["b", "c"]), worst["a"] / worst["b"]
+    ratios = loaded.ratios(to=["b", "c"])
+    expected = worst["a"] / worst["b"]
     assert ratios["ratio"].tolist() == pytest.approx([*expected, expected.prod() ** (1 / 3)])
     assert ratios.iloc[-1]["ratio_low"] < 0.5 < ratios.iloc[-1]["ratio_high"] < 0.55
     assert arena.load(tmp_path, games="grid(size=4)").ratios()["baseline"].tolist() == ["b", "a", "a"]

@@ -48,7 +48,8 @@ def test_a_game_with_a_discount_is_not_told_to_get_one():
 
 def chain_of(kind, rng, shape):
     n = shape[0]
-    moves, stay = rng.dirichlet(np.full(n, 0.3), shape), np.eye(n)[:, None, None, :]
+    moves = rng.dirichlet(np.full(n, 0.3), shape)
+    stay = np.eye(n)[:, None, None, :]
     if kind == "periodic":
         return np.broadcast_to(np.roll(stay, 1, axis=3), moves.shape)
     if kind == "sticky":
@@ -65,12 +66,14 @@ def chain_of(kind, rng, shape):
     st.integers(0, 2**32),
 )
 def test_the_bellman_equation_holds_by_linear_programming(shape, kind, levels, units, seed):
-    rng, (scale, offset) = np.random.default_rng(seed), units
+    rng = np.random.default_rng(seed)
+    (scale, offset) = units
     plain = arena.Game(rng.integers(0, levels, shape) / 1024 * (1024 // levels), chain_of(kind, rng, shape))
     solution = arena.solve(arena.Game(plain.rewards * scale + offset, plain.rows))
     bias = solution.bias / scale
     q = plain.rewards + look_ahead(plain, bias) - bias[:, None, None]
-    value, slack = (solution.value - offset) / scale, 1e-8 + 2e-16 * offset
+    value = (solution.value - offset) / scale
+    slack = 1e-8 + 2e-16 * offset
     np.testing.assert_allclose(stage_values(plain, q), value, atol=slack, rtol=0)
     assert np.einsum("sa,sab->sb", solution.policy, q).min() >= value - slack
     assert np.einsum("sb,sab->sa", solution.opponent_policy, q).max() <= value + slack
@@ -94,7 +97,8 @@ def test_a_long_river_is_solved():
 
 
 def test_a_large_periodic_ring_is_solved():
-    n, rewards = 5000, np.random.default_rng(0).random((5000, 1, 1))
+    n = 5000
+    rewards = np.random.default_rng(0).random((5000, 1, 1))
     ring = scipy.sparse.csr_array((np.ones(n), (np.arange(n), (np.arange(n) + 1) % n)))
     assert arena.solve(arena.Game(rewards, ring)).value == pytest.approx(rewards.mean(), abs=1e-11)
 
@@ -136,9 +140,11 @@ def test_a_best_response_needs_a_valid_policy():
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
 def test_a_copied_planner_works_on_its_own(duplicate):
-    game, other = arena.make_game("random"), arena.make_game("random", seed=1)
+    game = arena.make_game("random")
+    other = arena.make_game("random", seed=1)
     mask = game.legal.copy()
-    original, fresh = arena.Planner(game, legal=mask), arena.Planner(game, legal=np.eye(3, dtype=bool)[[1] * 10])
+    original = arena.Planner(game, legal=mask)
+    fresh = arena.Planner(game, legal=np.eye(3, dtype=bool)[[1] * 10])
     assert original.solve(game.rows)
     before = original.policy.copy(), original.tables.bias.copy()
     twin, its_mask = duplicate((original, mask))
@@ -153,12 +159,14 @@ def test_a_copied_planner_works_on_its_own(duplicate):
 @pytest.mark.parametrize("penalty", [1e6, 1e15])
 @pytest.mark.parametrize("clock", [{}, {"discount": 0.9}, {"deadline": 4}])
 def test_a_huge_penalty_is_as_good_as_an_illegal_move(penalty, clock):
-    drawn, rng = arena.make_game("random,actions=4"), np.random.default_rng(0)
+    drawn = arena.make_game("random,actions=4")
+    rng = np.random.default_rng(0)
     legal, theirs = (rng.permuted(np.tile([1, 1, 1, 0], (10, 1)), axis=1) for _ in range(2))
     rewards = np.where(legal[:, :, None], np.where(theirs[:, None, :], drawn.rewards, penalty), -penalty)
     game = arena.Game(rewards, drawn.rows, **clock)
     plain = arena.Game(drawn.rewards, drawn.rows, legal=legal, opponent_legal=theirs, **clock)
-    solution, reply = arena.solve(game), plain.opponent_legal / 3
+    solution = arena.solve(game)
+    reply = plain.opponent_legal / 3
     assert solution.value == pytest.approx(arena.solve(plain).value, abs=1e-11)
     most = arena.best_response(plain, reply).value
     assert arena.best_response(game, reply).value == pytest.approx(most, abs=1e-10)
@@ -179,11 +187,14 @@ def test_a_value_that_is_lost_beside_a_huge_penalty_is_refused():
 @pytest.mark.parametrize("name", ["random", "garnet,states=45", "soccer,rows=2,columns=3", "pursuit,rows=2,slip=0"])
 @pytest.mark.parametrize("deadline", [None, 5])
 def test_exploitability_from_the_last_reply_agrees_with_linear_programming(name, deadline):
-    game, rng = arena.make_game(name), np.random.default_rng(0)
+    game = arena.make_game(name)
+    rng = np.random.default_rng(0)
     game = game.with_protocol(deadline=deadline, discount=1) if deadline else game
-    solution, (n, _, replies) = arena.solve(game), game.rewards.shape
+    solution = arena.solve(game)
+    (n, _, replies) = game.rewards.shape
     policies = np.array([rng.dirichlet(np.ones(replies), n)] * 4)
-    policies[1:, : n // 3], policies[2] = np.eye(replies)[0], np.eye(replies)[rng.integers(replies, size=n)]
+    policies[1:, : n // 3] = np.eye(replies)[0]
+    policies[2] = np.eye(replies)[rng.integers(replies, size=n)]
     meter = Exploitability(game, solution)
     found = meter.measure(policies, meter.first_guess())
     for policy, exploitability in zip(policies[1:3], found[1:3], strict=True):
@@ -195,7 +206,8 @@ def test_exploitability_from_the_last_reply_agrees_with_linear_programming(name,
 def test_a_planner_with_a_deadline_also_solves_rows_that_do_not_keep_to_it():
     game = arena.make_game("random,states=3").with_protocol(deadline=4)
     other = arena.Game(game.rewards, np.random.default_rng(0).dirichlet(np.ones(game.n_states), game.rewards.shape))
-    planner, (low, high) = arena.Planner(game), game.reward_range
+    planner = arena.Planner(game)
+    (low, high) = game.reward_range
     assert planner.solve(game.rows, sweeps=1)  # backward induction leaves only the check
     assert planner.respond(game.rows, planner.opponent_policy.copy())
     assert planner.solve(other.rows)

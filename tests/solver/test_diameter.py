@@ -11,7 +11,9 @@ from game_oracles import look_ahead, stage_values
 
 
 def sparse_game(rng):
-    states, actions, replies = rng.integers(2, 6), rng.integers(1, 4), rng.integers(1, 4)
+    states = rng.integers(2, 6)
+    actions = rng.integers(1, 4)
+    replies = rng.integers(1, 4)
     weights = rng.random((states, actions, replies, states))
     weights *= (weights == weights.max(axis=3, keepdims=True)) | (weights > rng.uniform(0.6, 1))
     legal, opponent_legal = (rng.random((states, n)) for n in (actions, replies))
@@ -32,11 +34,13 @@ def deniable(game):
 
 
 def test_the_diagnosis_agrees_with_trying_every_opponent():
-    rng, finite = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    finite = 0
     for _ in range(150):
         game = sparse_game(rng)
         for seat, view in ((1, game), (2, game.mirror())):
-            denial, denied = find_denial(game, seat), deniable(view)
+            denial = find_denial(game, seat)
+            denied = deniable(view)
             assert denied[denial] if denial else not denied.any()
             finite += denial is None
     assert 60 < finite < 240
@@ -45,7 +49,8 @@ def test_the_diagnosis_agrees_with_trying_every_opponent():
 @pytest.mark.parametrize("seat", [1, 2])
 def test_d_agrees_with_value_iteration_by_linear_programming(seat):
     game = arena.make_game("random,states=3,actions=2,opponent_actions=3,concentration=2")
-    view, longest = game if seat == 1 else game.mirror(), 0
+    view = game if seat == 1 else game.mirror()
+    longest = 0
     for target in range(3):
         times = np.zeros(3)
         for _ in range(60):
@@ -95,7 +100,8 @@ def test_a_long_ring_is_diagnosed_whichever_way_it_is_numbered(step):
 
 
 def test_notes_speak_only_of_the_seats_that_are_scored():
-    river, soccer = arena.make_game("riverswim"), arena.make_game("soccer,draw=0")
+    river = arena.make_game("riverswim")
+    soccer = arena.make_game("soccer,draw=0")
     assert theorem_notes(arena.make_game("random"), both_seats=True) == theorem_notes(river, both_seats=False) == []
     assert theorem_notes(arena.make_game("soccer"), both_seats=True) == []
     assert theorem_notes(river, both_seats=True) == [

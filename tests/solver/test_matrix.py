@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import arena
 from game_oracles import matrix_values
 
-SIZES, SEEDS = st.integers(1, 8), st.integers(0, 2**32)
+SIZES = st.integers(1, 8)
+SEEDS = st.integers(0, 2**32)
 
 
 def assert_optimal(matrix, x, y, slack):
@@ -70,11 +71,15 @@ def change_and_solve(stage, a, b, entry, value):
 
 @pytest.mark.parametrize("legal", [[1, 1, 1, 1], [0, 1, 1, 1], [1, 0, 0, 1]])
 def test_a_kernel_follows_a_changing_matrix_from_its_last_equilibrium(legal):
-    rng, legal, opponent_legal = np.random.default_rng(3), np.array([legal], bool), np.array([[1, 1, 0, 1, 1]], bool)
+    rng = np.random.default_rng(3)
+    legal = np.array([legal], bool)
+    opponent_legal = np.array([[1, 1, 0, 1, 1]], bool)
     stage = Stage(np.zeros((1, 4, 5)), legal, opponent_legal, np.zeros((1, 4)), np.zeros((1, 5)), arena.scratch(4, 5))
-    values, matrices = [], []
+    values = []
+    matrices = []
     for step in range(600):
-        a, b = rng.integers(4), rng.integers(5)
+        a = rng.integers(4)
+        b = rng.integers(5)
         entry = float(rng.integers(3)) if step < 300 else stage.q[0, a, b] + rng.normal(0, 0.1)
         values.append(change_and_solve(stage, a, b, entry, values[-1] if values else None))
         matrices.append(stage.q[0][np.ix_(legal[0], opponent_legal[0])])
@@ -91,15 +96,18 @@ def test_forbidden_moves_cost_no_accuracy(penalty):
 
 def exact_value(matrix):
     """In fractions, by the simplex method with Bland's rule."""
-    shift, (n, m) = 1 - Fraction(matrix.min()), matrix.shape
+    shift = 1 - Fraction(matrix.min())
+    (n, m) = matrix.shape
     t = np.array(
         [[Fraction(entry) + shift for entry in row] + [*map(Fraction, np.eye(n)[i]), 1] for i, row in enumerate(matrix)]
     )
-    t, basis = np.vstack([t, [Fraction(-1)] * m + [Fraction(0)] * (n + 1)]), list(range(m, m + n))
+    t = np.vstack([t, [Fraction(-1)] * m + [Fraction(0)] * (n + 1)])
+    basis = list(range(m, m + n))
     while (t[n, :-1] < 0).any():
         j = np.argmax(t[n, :-1] < 0)
         i = min((i for i in range(n) if t[i, j] > 0), key=lambda i: (t[i, -1] / t[i, j], basis[i]))
-        pivot, basis[i] = t[i] / t[i, j], j
+        pivot = t[i] / t[i, j]
+        basis[i] = j
         t -= np.outer(t[:, j], pivot)
         t[i] = pivot
     return float(1 / t[n, -1] - shift)

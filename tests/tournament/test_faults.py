@@ -55,7 +55,8 @@ def wreck(tmp_path_factory):
 
 @pytest.mark.parametrize("label", FAULTS)
 def test_a_fault_is_stored_with_its_side_its_step_and_its_cause(wreck, label):
-    matches, (status, cause) = wreck[0].matches, FAULTS[label]
+    matches = wreck[0].matches
+    (status, cause) = FAULTS[label]
     rows = matches[matches.opponent == label]
     assert sorted(rows.seat) == [1, 2]
     for row in rows.itertuples():

@@ -25,8 +25,10 @@ class EpisodicOptimist(arena.PolicyAgent):
     """Backward induction on the empirical game with a bonus, at the start of a round."""
 
     def plan(self, history):
-        seat, visits = self.seat, np.maximum(history.visits, 1)
-        means, moves = history.reward_sums / visits, history.transitions / visits[..., None]
+        seat = self.seat
+        visits = np.maximum(history.visits, 1)
+        means = history.reward_sums / visits
+        moves = history.transitions / visits[..., None]
         values = np.zeros(seat.n_states)
         for s in np.argsort(-seat.stage):
             left = seat.deadline - seat.stage[s]

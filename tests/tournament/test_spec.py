@@ -34,7 +34,8 @@ def manifest(text):
     ],
 )
 def test_a_spec_as_people_type_it_is_the_same_tournament(here, text):
-    typed, clean = manifest(text), manifest(CLEAN)
+    typed = manifest(text)
+    clean = manifest(CLEAN)
     assert list(typed.schedule()) == list(clean.schedule())
     assert [player.label for player in typed.players] == ["psrl-zsg", "minimax-q(explore=0.05)"]
 

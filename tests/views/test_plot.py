@@ -42,7 +42,8 @@ def legend(ax):
 
 def test_it_draws_on_the_users_axes_in_the_users_style_and_in_rounds(results):
     with matplotlib.rc_context({"axes.prop_cycle": matplotlib.cycler(color=["red", "lime"]), "lines.linewidth": 5}):
-        before, ax = dict(matplotlib.rcParams), axes()
+        before = dict(matplotlib.rcParams)
+        ax = axes()
         assert results.plot("regret", ax=ax, game="grid(size=4)") is ax
         assert dict(matplotlib.rcParams) == before
     ours, other = ax.lines[:2]
@@ -107,7 +108,8 @@ def test_no_legend_or_label_is_clipped_or_cut_in_one_column(results):
         figures[-1].set_layout_engine("constrained")
     for figure in figures:
         figure.draw_without_rendering()
-        box, (width, height) = figure.get_tightbbox(), figure.get_size_inches()
+        box = figure.get_tightbbox()
+        (width, height) = figure.get_size_inches()
         assert width == 3.3
         assert -0.01 < box.x0 < box.x1 < width + 0.01
         assert -0.01 < box.y0 < box.y1 < height + 0.01

@@ -25,7 +25,9 @@ from stores import HOSTILE, by_weakness, game, manifest, opponent, record, write
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.links, self.texts = set(), [], []
+        self.tags = set()
+        self.links = []
+        self.texts = []
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
@@ -61,7 +63,8 @@ def test_the_page_is_self_contained_and_links_every_figure(reported):
 
 
 def test_the_page_has_the_figures_the_spec_and_the_versions_as_text(reported):
-    page, loaded = Page(reported / "report" / "index.html"), arena.load(reported)
+    page = Page(reported / "report" / "index.html")
+    loaded = arena.load(reported)
     assert not page.tags & {"b", "i", "u", "s", "script", "link"}
     wanted = [*map(printable, HOSTILE), "<img src=x>", "$<s>", loaded.manifest.spec.strip(), np.__version__]
     assert set(wanted) <= set(page.texts)
@@ -82,7 +85,8 @@ def drawn(folder, width=6.75):
 def test_the_figures_draw_the_tables_numbers(tmp_path):
     plan = manifest(["a", "b", opponent("x"), opponent("y")])
     loaded = arena.load(write(tmp_path, plan, by_weakness(plan, {"a": 25, "b": 100, "x": 10})))
-    figures, curves = drawn(tmp_path), loaded.curves
+    figures = drawn(tmp_path)
+    curves = loaded.curves
     for line, (_, row) in zip(figures["regret"].axes[0].lines, loaded.leaderboard.iterrows(), strict=False):
         own = curves[
             (curves["agent"] == row["agent"]) & (curves["opponent"] == "y") & (curves["seat"] == row["worst_seat"])

@@ -96,14 +96,17 @@ class _Actions:
     def __init__(self, named: _Labels, states: Ints) -> None:
         self.labels: list[str] | None = named.labels
         self.own: tuple[tuple[str, ...], ...] | None = None
-        self.codes, self.count = named.codes, len(named.labels)
+        self.codes = named.codes
+        self.count = len(named.labels)
         pairs, places = np.unique(states * self.count + self.codes, return_inverse=True)
         counts = np.bincount(pairs // self.count)
         if self.count > 2 * counts.max():
             ends = np.cumsum(counts)
             parts = np.split(pairs % self.count, ends[:-1])
-            self.labels, self.own = None, tuple(tuple(named.labels[code] for code in part) for part in parts)
-            self.codes, self.count = places - (ends - counts)[states], int(counts.max())
+            self.labels = None
+            self.own = tuple(tuple(named.labels[code] for code in part) for part in parts)
+            self.codes = places - (ends - counts)[states]
+            self.count = int(counts.max())
 
     def label(self, state: int, action: int) -> str:
         return (self.own[state] if self.own else self.labels or ())[action]
@@ -113,12 +116,14 @@ class _Table:
     """The rows with their labels numbered, and the checks that can name a line."""
 
     def __init__(self, sheet: Sheet, spelling: _Spelling) -> None:
-        self.sheet, self.lines = sheet, sheet.lines
+        self.sheet = sheet
+        self.lines = sheet.lines
         self.states, actions, replies = (_Labels(sheet.columns[names[0]], spelling) for names in _LABELLED)
         known = {loose_spelling(label) for label in self.states.labels} if sheet.others else set()
         for column in sheet.others:
             check_notes(column, known)
-        self.actions, self.replies = _Actions(actions, self.states.codes), _Actions(replies, self.states.codes)
+        self.actions = _Actions(actions, self.states.codes)
+        self.replies = _Actions(replies, self.states.codes)
         self.shape = (len(self.states.labels), self.actions.count, self.replies.count)
         check_game_size(*self.shape, len(self.lines))
         self.rows = np.ravel_multi_index((self.states.codes, self.actions.codes, self.replies.codes), self.shape)
@@ -128,12 +133,14 @@ class _Table:
         probabilities, rewards = self._numbers()
         present = np.zeros(self.shape, dtype=np.bool_)
         present.flat[self.rows] = True
-        legal, opponent_legal = np.any(present, axis=2), np.any(present, axis=1)
+        legal = np.any(present, axis=2)
+        opponent_legal = np.any(present, axis=1)
         self._check_comments()
         self._check_missing(joint_legal(legal, opponent_legal) & ~present)
         listed = unrounded(TransitionList(self.rows, self.targets, probabilities, rewards))
         self._check_sums(listed)
-        start, doubt = self._setting("start", self.states.number), None
+        start = self._setting("start", self.states.number)
+        doubt = None
         if start is None and (first := self.states.codes[0]):
             doubt = (
                 f"play could start in state {self.states.labels[0]}, which has the lowest number, or in state "
@@ -159,7 +166,8 @@ class _Table:
 
     def _targets(self) -> Ints:
         """Each row's next state. That of a row that is `done` is END, whatever it says."""
-        column, going = self.sheet.columns["next_state"], np.ones(len(self.lines), np.bool_)
+        column = self.sheet.columns["next_state"]
+        going = np.ones(len(self.lines), np.bool_)
         if done := self.sheet.columns.get("done"):
             going = ~np.array(done.convert(parse_truth))[done.codes]
         used = {column.texts[code] for code in np.unique(column.codes[going])}
@@ -173,10 +181,8 @@ class _Table:
     def _numbers(self) -> tuple[Floats, Floats]:
         """Each row's probability and reward."""
         columns = self.sheet.columns
-        probability, paid = (
-            columns["probability"],
-            [columns[name] for name in ("reward", "opponent_reward") if name in columns],
-        )
+        probability = columns["probability"]
+        paid = [columns[name] for name in ("reward", "opponent_reward") if name in columns]
         marks = decimal_marks(probability.texts, largest=1).union(*(decimal_marks(column.texts) for column in paid))
         number = number_reader(marks, self.sheet.delimiter)
 
@@ -232,7 +238,8 @@ class _Table:
         if (off := np.abs(totals - 1) > SUM_TOLERANCE).any():
             first = int(np.argmax(off))
             group = np.flatnonzero(self.rows == self.rows[first])
-            lines, seen = self.lines[group], dict[tuple[int, float], int]()
+            lines = self.lines[group]
+            seen = dict[tuple[int, float], int]()
             for k, line in zip(group, lines, strict=True) if totals[first] > 1 else ():
                 if (earlier := seen.setdefault((self.targets[k], listed.weights[k]), line)) != line:
                     raise InputError(

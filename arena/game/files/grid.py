@@ -19,7 +19,9 @@ def read_grid(text: str, name: str) -> Game:
     """A matrix game. A first row and a first column may name the actions."""
     lines, cells, delimiter = _grid_cells(text)
     _check_not_pairs(cells, delimiter)
-    corner, top, left = cells[0][0], cells[0][1:], [row[0] for row in cells[1:]]
+    corner = cells[0][0]
+    top = cells[0][1:]
+    left = [row[0] for row in cells[1:]]
     named_top, named_left = (bool(side) and not any(map(is_number, side)) for side in (top, left))
     if not corner or not (named_top or named_left or is_number(corner)):
         has_header = has_names = True
@@ -29,7 +31,8 @@ def read_grid(text: str, name: str) -> Game:
                 "are the actions, give them names that are not numbers, or number them from 0 or 1"
             )
     else:
-        has_header, has_names = named_top, named_left or not (left or is_number(corner))
+        has_header = named_top
+        has_names = named_left or not (left or is_number(corner))
     body = [row[has_names:] for row in cells[has_header:]]
     entries = [cell for row in body for cell in row]
     if 2 * sum(map(is_number, entries)) <= len(entries) or (named_top and not named_left and len(body) != len(body[0])):
@@ -77,7 +80,8 @@ def _grid_cells(text: str) -> tuple[list[int], list[list[str]], str]:
     used = [place for row in cells for place, cell in enumerate(row) if cell]
     if not used or not 0 < max(used) - min(used) <= MAX_ACTIONS:
         raise InputError(f"there is no header. {LAYOUTS}")
-    first, end = min(used), max(used) + 1
+    first = min(used)
+    end = max(used) + 1
     return lines, [(row + [""] * (end - len(row)))[first:end] for row in cells], delimiter
 
 

@@ -167,7 +167,9 @@ def _table(table: Any, name: str, sizes: list[tuple[int, int]], shape: tuple[int
 def _transitions(
     table: Any, sizes: list[tuple[int, int]], shape: tuple[int, int, int], states: _States
 ) -> TransitionList:
-    rows, targets, weights = array("q"), array("q"), array("d")
+    rows = array("q")
+    targets = array("q")
+    weights = array("d")
     for s, a, line, place in _lines(table, "transitions", sizes):
         for b, given in enumerate(line):
             successors, chances = states.distribution(given, f"{place}[{b}]")

@@ -57,9 +57,11 @@ class _Tokens:
     """Braces, quoted texts and words, one at a time."""
 
     def __init__(self, source: str) -> None:
-        self._source, self._matches = source, _TOKEN.finditer(source)
+        self._source = source
+        self._matches = _TOKEN.finditer(source)
         self._next = next(self._matches, None)
-        self.place, self._last = 0, ""
+        self.place = 0
+        self._last = ""
 
     def peek(self) -> str:
         return self._next[0] if self._next else ""
@@ -67,7 +69,8 @@ class _Tokens:
     def take(self, wanted: str) -> str:
         if self._next is None:
             self.fail(f"the file ends before {wanted}")
-        self.place, self._last = self._next.start(), self._next[0]
+        self.place = self._next.start()
+        self._last = self._next[0]
         self._next = next(self._matches, None)
         return self._last
 
@@ -137,7 +140,8 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _by_payoff(tokens: _Tokens, cells: int) -> tuple[Floats, Ints]:
     """Each cell's two payoffs, and where they were written."""
-    payoffs, places = np.empty((cells, 2)), np.empty(cells, np.int64)
+    payoffs = np.empty((cells, 2))
+    places = np.empty(cells, np.int64)
     for cell in range(cells):
         payoffs[cell] = [tokens.number(f"payoff {2 * cell + k} of {2 * cells}") for k in (1, 2)]
         places[cell] = tokens.place
@@ -146,7 +150,8 @@ def _by_payoff(tokens: _Tokens, cells: int) -> tuple[Floats, Ints]:
 
 def _by_outcome(tokens: _Tokens, cells: int) -> tuple[Floats, Ints]:
     """The same, from a list of outcomes and each cell's number in it. Outcome 0 pays nothing."""
-    outcomes, written = [[0.0, 0.0]], [0]
+    outcomes = [[0.0, 0.0]]
+    written = [0]
     tokens.take("")
     while tokens.peek() != "}":
         tokens.expect("{", "and an outcome")
@@ -156,7 +161,8 @@ def _by_outcome(tokens: _Tokens, cells: int) -> tuple[Floats, Ints]:
         tokens.expect("}", "after two payoffs (decimals take a point)")
     tokens.take("")
     last = len(outcomes) - 1
-    chosen, places = np.empty(cells, np.int64), np.empty(cells, np.int64)
+    chosen = np.empty(cells, np.int64)
+    places = np.empty(cells, np.int64)
     for cell in range(cells):
         chosen[cell] = number = tokens.whole(f"an outcome from 0 to {last} for cell {cell + 1} of {cells}", 0, last)
         places[cell] = written[number] or tokens.place

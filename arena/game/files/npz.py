@@ -42,12 +42,14 @@ class _Member:
     """An array of which only the header has been read."""
 
     def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
-        self._archive, self._name = archive, name
+        self._archive = archive
+        self._name = name
         with self._open() as stream:
             first = np.lib.format.read_magic(stream) == (1, 0)
             header = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
             self.shape, self._fortran, self.dtype = header(stream)
-            self._offset, self.size = stream.tell(), math.prod(self.shape)
+            self._offset = stream.tell()
+            self.size = math.prod(self.shape)
             if self.dtype.hasobject:
                 raise InputError("holds pickled objects, which Arena does not load. Save plain arrays")
             if min(self.shape, default=0) < 0 or self.size > 10**18:
@@ -86,7 +88,9 @@ class _Member:
         """The entries of a dense table that are not zero."""
         checks.transition_shape(self.shape, shape)
         check_memory(self.size * self.dtype.itemsize, "dense transitions (a sparse matrix has no zeros)")
-        cells, weights, count = [], [], 0
+        cells = []
+        weights = []
+        count = 0
         with self._open() as stream:
             if self.dtype.kind not in "biuf":
                 raise InputError(f"must hold real numbers, not {self.dtype}")
@@ -154,10 +158,12 @@ def _transitions(fields: dict[str, _Member], shape: tuple[int, int, int]) -> Tra
         raise InputError('needs either "transitions", or "data", "indices" and "indptr" of a sparse CSR matrix')
     from scipy.sparse import csr_array
 
-    flat, count = (math.prod(shape), shape[0]), fields["data"].size
+    flat = (math.prod(shape), shape[0])
+    count = fields["data"].size
     check_game_size(*shape, count)
     data = checks.numbers(fields["data"].load(count), "data", copy=None)
-    indices, starts = fields["indices"].load(count), fields["indptr"].load(flat[0] + 1)
+    indices = fields["indices"].load(count)
+    starts = fields["indptr"].load(flat[0] + 1)
     try:
         matrix = csr_array((data, indices, starts), shape=flat)
         matrix.check_format()

@@ -93,10 +93,12 @@ def _readings(text: str) -> dict[str, float]:
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS).strip()
     if not (found := _WHOLE.fullmatch(text)):
         return {}
-    sign, scale = -1 if found[1] == "-" else 1, 100 if found[4] else 1
+    sign = -1 if found[1] == "-" else 1
+    scale = 100 if found[4] else 1
     readings = {}
     for mark in _DIGITS:
-        numerator, denominator = _decimal(found[2], mark), _decimal(found[3] or "1", mark)
+        numerator = _decimal(found[2], mark)
+        denominator = _decimal(found[3] or "1", mark)
         if denominator and math.isfinite(value := sign * numerator / (denominator * scale)):
             readings[mark] = value
     return readings
@@ -121,7 +123,8 @@ def unrounded(listed: TransitionList) -> TransitionList:
     if not off.any():
         return listed
     which, rows = np.unique(listed.rows[off], return_inverse=True)
-    written, totals = listed.weights[off], totals[which]
+    written = listed.weights[off]
+    totals = totals[which]
     decimals = np.zeros(len(which))
     np.maximum.at(decimals, rows, _decimals(written))
     unit = 0.999 * 10.0**-decimals  # a whole unit of the last place is a mistake, not rounding

@@ -160,7 +160,8 @@ def _is_remark(cells: list[str], needed: list[int], places: dict[str, int]) -> b
 
 def check_notes(column: Column, states: set[str]) -> None:
     """Refuse a column that Arena has no name for, unless it can only hold notes."""
-    name, texts = column.name.casefold(), [text for text in column.texts if text]
+    name = column.name.casefold()
+    texts = [text for text in column.texts if text]
     if name and _NOTE_NAME.search(name):
         return
     if not name and len(texts) == len(column.codes) and all(text.isdecimal() for text in texts):
