@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing import connection
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -117,7 +118,7 @@ def serve(pipe: Any, folder: str, job: Job | None, parent: int) -> None:
     except InputError as error:
         pipe.send(error)
         return
-    state.meter.start_on_request(job.wrap_calls)
+    state.meter.start_on_request(partial(job.wrap_calls, "memory"))
     pipe.send(READY)
     with on_compiling(lambda busy: setattr(state, "compiling", busy)):
         while True:
@@ -129,6 +130,7 @@ def serve(pipe: Any, folder: str, job: Job | None, parent: int) -> None:
                 except NeedsNewProcess:
                     pipe.send(SPENT)
                     return
+                job.wrap_calls("memory", None)
                 state.clear()
                 if activity:
                     pipe.send(activity)

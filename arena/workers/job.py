@@ -10,6 +10,7 @@ from arena.game.model import Game
 from arena.loading.imports import NotImported
 from arena.loading.instances import Instances, home_of, instances
 from arena.match.agents import PolicyAgent
+from arena.match.driver import Wrapper
 from arena.match.faults import describe
 from arena.match.heartbeat import ARENA, OTHER_PLUGIN, Heartbeat
 from arena.match.match import Match, MatchSettings
@@ -79,6 +80,7 @@ class Job:
     _solved: dict[int, tuple[int, SolvedGame]] = field(default_factory=dict)  # by game, with its repetition
     _match: Match | None = None
     _watched: set[object] = field(default_factory=set)
+    _wrappers: dict[str, Wrapper] = field(default_factory=dict)  # by purpose
 
     def entries(self) -> list[Entry]:
         """Those whose code a worker runs: the players, the metrics, and some of the games."""
@@ -129,13 +131,24 @@ class Job:
             return record.scaled_to(self.play(task._replace(purpose="match"), heartbeat).seconds)
         return record
 
-    def wrap_calls(self, wrap: Callable[[Any, int], Any]) -> None:
-        """Have the match in play pass each side's calls through `wrap(call, seat)`."""
+    def wrap_calls(self, purpose: str, wrapper: Wrapper | None) -> None:
+        """Have each side's calls pass through `wrapper(call, seat)`, also in a match that is still to be built."""
+        if wrapper:
+            self._wrappers[purpose] = wrapper
+        elif not self._wrappers.pop(purpose, None):
+            return
         if self._match:
-            self._match.wrap_calls(wrap)
+            self._match.wrap_calls(self._wrapped)
+
+    def _wrapped(self, call: Any, seat: int) -> Any:
+        for wrapper in list(self._wrappers.values()):
+            call = wrapper(call, seat)
+        return call
 
     def _play(self, task: Task, match: Match, made: Instances) -> Record:
         self._match = match
+        if self._wrappers:
+            match.wrap_calls(self._wrapped)
         try:
             if task.purpose == "cost":
                 return time_match(match, len(self.checkpoints), task.budget)
@@ -146,10 +159,11 @@ class Job:
             pairing = task.game, task.first, task.second
             if pairing not in self._watched and any(map(has_users_code, self.seated(task))):
                 self._watched.add(pairing)
-                match.wrap_calls(made.watching(lambda: match.wrap_calls(lambda call, _: call)))
+                self.wrap_calls("state", made.watching(lambda: self.wrap_calls("state", None)))
             record = match.play_safely()
         finally:
             self._match = None
+            self.wrap_calls("state", None)
         record.failed_metrics |= {str(position): cause for position, cause in task.failed_metrics}
         return record
 

@@ -1,5 +1,6 @@
 import os
 import shlex
+import time
 import uuid
 from pathlib import Path
 
@@ -151,6 +152,18 @@ def test_a_slow_leak_is_blamed_on_the_leaker_whoever_is_running(here):
     assert np.ones(2**27).sum()  # a new worker inherits this peak of a gigabyte
     with pytest.warns(UserWarning, match="faulted"):
         matches = arena.run(spec).matches
+    assert set(zip(matches.status, matches.at_fault, strict=True)) == {("out of memory", "Leaker")}
+
+
+def test_a_leak_is_blamed_on_the_leaker_if_the_worker_was_large_before_the_match_began(here):
+    def heavy(rng):
+        ballast = np.ones(2**24)
+        time.sleep(0.5)
+        return arena.Game(rng.random((1, 2, 2)) * ballast[0], np.ones((1, 2, 2, 1)))
+
+    spec = {"horizon": 5000, "repetitions": 2, "memory": 0.6, "games": [{"use": heavy, "seats": "first"}]}
+    with pytest.warns(UserWarning, match="faulted"):
+        matches = arena.run(spec | {"agents": [bad("Leaker")], "opponents": [bad("Dawdler")]}, workers=1).matches
     assert set(zip(matches.status, matches.at_fault, strict=True)) == {("out of memory", "Leaker")}
 
 
