@@ -19,6 +19,7 @@ def blocks(page):
     return re.findall(r"(.*?)```(\w*)\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_tutorial(here):
     env = None
     commands = 0

@@ -2,8 +2,12 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from commands import ROOT, arena_command, write
 from installs import install
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_wheel_is_whole_and_works_outside_the_checkout(here):

@@ -10,6 +10,8 @@ from arena.authoring.conformance import examine_agent
 from commands import arena_command, arena_here, write
 from game_oracles import KNOWN
 
+pytestmark = pytest.mark.slow
+
 BAD = Path(__file__).parent.parent / "bad_agents.py"
 
 

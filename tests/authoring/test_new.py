@@ -7,6 +7,8 @@ import arena
 from commands import arena_command, write
 from installs import install
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_new_package_installs_passes_its_tests_and_plays(here):
     arena_command("new", "Lazy_Sampler")

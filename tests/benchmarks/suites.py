@@ -2,6 +2,7 @@
 
     python tests/benchmarks/suites.py [SUITE...]           plays each spec, and packs its results
     python tests/benchmarks/suites.py --tune [SUITE...]    prints the tuned entries for each spec
+    python tests/benchmarks/suites.py --tables [SUITE...]  only prints the tables
 
 Matches are kept in runs/suites, so after a change to one learner only its own are played again.
 """
@@ -22,7 +23,7 @@ import arena
 from arena.registry.entries import resolve
 from arena.registry.plugins import installed
 from arena.search.space import Family
-from arena.sharing.benchmark import PACKED
+from arena.sharing.benchmark import PACKED, Suite
 from arena.store.database import FILE, Snapshot, Writer
 from arena.tables.benchmark import TUNED, gains_and_times
 from arena.text import inline
@@ -95,25 +96,35 @@ def pack(played, target):
         target.write_bytes(lzma.compress(Path(scratch, FILE).read_bytes(), preset=9 | lzma.PRESET_EXTREME))
 
 
-def table(name, played):
-    """The overall standings, in Markdown."""
-    results = arena.load(played)
-    manifest = results.manifest
-    yield f"`{name}`: {len(manifest.games)} games, {manifest.repetitions} repetitions of {manifest.horizon:,} steps\n"
-    yield "| # | Rank | Learner | Worst regret | History-only regret | Gain | µs a step |"
-    yield "|--:|--:|---|--:|--:|--:|--:|"
-    further = gains_and_times(results, list(results.overall.agent))
-    for row in results.overall.join(further, on="agent").itertuples():
-        ranks = f"{row.rank}" if row.rank == row.rank_worst else f"{row.rank}–{row.rank_worst}"
-        worst = f"{row.worst_regret:,.0f} ({row.worst_regret_low:,.0f} to {row.worst_regret_high:,.0f})"
-        further = f"{row.worst_regret_blind:,.0f} | {row.gain:.0%} | {1e6 * row.seconds_per_step:.2g}"
-        yield f"| {row.position} | {ranks} | {row.agent} | {worst} | {further} |"
+def table(name):
+    """The overall standings in Markdown, with each learner's tuned form beside it."""
+    with Suite.named(name).stored() as stored:
+        results = arena.load(stored.folder)
+        rows = results.overall.set_index("agent")
+        rows = rows.join(gains_and_times(results, list(rows.index)))
+    yield f"`{name}` has {len(results.manifest.games)} games, and matches of {results.manifest.horizon:,} steps.\n"
+    yield "| Learner | Worst regret | Tuned | History only | Tuned | Gain |"
+    yield "|---|--:|--:|--:|--:|--:|"
+    for learner in (label for label in rows.index if not label.startswith(TUNED)):
+        forms = [rows.loc[label] for label in (learner, TUNED + learner) if label in rows.index]
+        worst = [
+            f"{row.worst_regret:,.0f} ({row.worst_regret_low:,.0f} to {row.worst_regret_high:,.0f})" for row in forms
+        ]
+        blind = [f"{row.worst_regret_blind:,.0f}" for row in forms]
+        if len(forms) == 1:
+            worst.append("")
+            blind.append("")
+        elif worst[0] == worst[1]:
+            worst[1] = blind[1] = "same"
+        yield f"| `{learner}` | {' | '.join(worst + blind)} | {forms[0].gain:.0%} |"
+    yield ""
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("suites", nargs="*")
     parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--tables", action="store_true")
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     for name in arguments.suites or installed().benchmarks:
@@ -124,7 +135,7 @@ if __name__ == "__main__":
                 print(
                     f"  {inline({'use': learner, 'name': TUNED + learner} | tune(spec, learner).table())},", flush=True
                 )
-        else:
-            played = arena.run(folder / "spec.toml", out=Path("runs/suites", name)).folder
-            pack(played, folder / PACKED)
-            print(*table(name, played), sep="\n")
+            continue
+        if not arguments.tables:
+            pack(arena.run(folder / "spec.toml", out=Path("runs/suites", name)).folder, folder / PACKED)
+        print(*table(name), sep="\n")

@@ -6,6 +6,8 @@ import pytest
 
 from commands import write
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import outer
 print(outer.total(1.0), len(outer.total.stats.cache_hits))

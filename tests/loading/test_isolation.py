@@ -13,6 +13,8 @@ import habits
 from arena.text import spec_text
 from commands import arena_command, write
 
+pytestmark = pytest.mark.slow
+
 RPS = "rock-paper-scissors"
 AGENT = "import arena\nclass A(arena.Agent):\n    n = 0\n    def act(self, state):\n        {}\n"
 TABLES = [cls.__name__ for cls in habits.LIKE_OWN_TABLE]

@@ -10,6 +10,8 @@ import arena
 from arena.text import spec_text
 from commands import arena_command, arena_here, stored_keys, write
 
+pytestmark = pytest.mark.slow
+
 LADDER = {"use": "matrix", "payoffs": [[0], [1]]}  # the average reward is the action played
 SPEC = {"horizon": 1000, "repetitions": 2, "games": [LADDER], "opponents": ["fixed"], "pairings": "gauntlet"}
 

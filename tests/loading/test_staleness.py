@@ -12,6 +12,8 @@ import pytest
 import arena
 from commands import ARENA, arena_command, running, stored_keys, wait_until, write
 
+pytestmark = pytest.mark.slow
+
 GAME = {"use": "matrix", "payoffs": [[0], [1]]}
 SPEC = 'horizon = 100\nrepetitions = 1\ngames = ["matrix,payoffs=[[0],[1]]"]\nagents = {}\nopponents = ["uniform"]'
 SPEC += '\npairings = "gauntlet"'

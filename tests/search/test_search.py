@@ -9,6 +9,8 @@ import arena
 from commands import arena_command, arena_here, write
 from terminals import terminal
 
+pytestmark = pytest.mark.slow
+
 PLUGINS = '''
 from typing import Annotated
 import arena

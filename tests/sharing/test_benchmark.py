@@ -50,6 +50,7 @@ def test_the_stored_results_are_those_of_the_spec_and_of_today_s_code(tmp_path, 
         assert f"{row.worst_regret:,.0f} ({row.worst_regret_low:,.0f} to " in page
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_bundled_learner_gets_its_stored_figures_and_can_be_verified(here):
     source = Path(__import__("arena_agents.psrl_zsg").psrl_zsg.__file__).read_text()
     mine = f"mine.py:{re.search(r'^class (.+?)[(]', source, re.MULTILINE)[1]}"

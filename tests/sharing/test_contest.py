@@ -1,9 +1,13 @@
 """Entries by strangers, of which some are broken."""
 
+import pytest
+
 import arena
 from arena.store.files import output_of
 from arena.text import spec_text
 from commands import arena_command, arena_here, write
+
+pytestmark = pytest.mark.slow
 
 BOT = """
 import time, arena

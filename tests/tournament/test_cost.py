@@ -4,6 +4,8 @@ import pytest
 
 from commands import arena_command, write
 
+pytestmark = pytest.mark.slow
+
 SLOW = """
 import arena
 

@@ -38,7 +38,7 @@ FAULTS = {
 }
 SOUND = {"horizon": 20, "repetitions": 1, "games": ["random"], "agents": ["psrl-zsg", "ucsg"]}
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("faults")]
 
 
 def bad(label):

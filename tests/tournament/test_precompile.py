@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import arena
 from arena.registry.entries import resolve
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_spare_core_compiles_the_loop_and_an_agent_s_kernels_but_leaves_the_solver(here):

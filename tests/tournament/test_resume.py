@@ -14,6 +14,8 @@ import pytest
 import arena
 from commands import ARENA, alive, arena_command, assert_same_matches, running, stored_keys, wait_until, write
 
+pytestmark = pytest.mark.slow
+
 LONG = """
 horizon = 20_000
 repetitions = 25

@@ -17,6 +17,8 @@ from commands import ARENA, running, stored_keys, wait_until
 from stores import by_weakness, manifest, results, write
 from terminals import terminal
 
+pytestmark = pytest.mark.slow
+
 WEAKNESS = {"alpha": 100, "beta": 200, "gamma": 400}
 
 

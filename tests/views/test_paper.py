@@ -6,12 +6,16 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 import arena
 import stores
 from arena.views.wording import number
 from commands import arena_here, write
 from terminals import terminal
 from test_docs import blocks
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_page_goes_from_a_spec_to_a_paper(here):
