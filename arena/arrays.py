@@ -1,7 +1,7 @@
 """Array types, and the one sparse representation of transitions and of their counts."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,8 @@ Indices = NDArray[np.uint32]  # unsigned, so that kernels index without a test f
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint64)
 
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
-
-def frozen(array: _Array) -> _Array:
+def frozen[Array: NDArray[Any]](array: Array) -> Array:
     """A read-only view, which still shows what is written to the original."""
     view = array.view()
     view.setflags(write=False)
@@ -46,7 +44,7 @@ class Rows(NamedTuple):
     states: Indices
     weights: Floats
 
-    def frozen(self) -> "Rows":
+    def frozen(self) -> Rows:
         """The same rows, read-only."""
         return Rows(frozen(self.starts), frozen(self.states), frozen(self.weights))
 
@@ -65,7 +63,7 @@ class Rows(NamedTuple):
         table = np.bincount(cells, self.weights, (len(self.starts) - 1) * n_states)
         return table.astype(np.float64, copy=False).reshape(*shape, n_states)
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         """The given rows, in the given order."""
         lengths = np.diff(self.starts).astype(np.int64)[rows]
         starts = np.concatenate([[0], np.cumsum(lengths)])

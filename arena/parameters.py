@@ -1,7 +1,7 @@
 """Type hints for plugins' parameters. A spec that breaks one is refused before any match."""
 
 import inspect
-import sys
+from annotationlib import Format
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -42,12 +42,8 @@ class Search:
 
 
 def signature_of(target: Any, *, follow_wrapped: bool = True) -> inspect.Signature:
-    """A signature in which a hint stays text if it cannot be evaluated, as it does before Python 3.14."""
+    """A signature in which a hint stays text if it cannot be evaluated."""
     try:
         return inspect.signature(target, follow_wrapped=follow_wrapped)
     except NameError:
-        if sys.version_info >= (3, 14):
-            from annotationlib import Format
-
-            return inspect.signature(target, follow_wrapped=follow_wrapped, annotation_format=Format.STRING)
-        raise
+        return inspect.signature(target, follow_wrapped=follow_wrapped, annotation_format=Format.STRING)

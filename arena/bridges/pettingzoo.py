@@ -53,11 +53,11 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         self.np_random = np.random.default_rng()
         self._state = self._steps = 0
 
-    def observation_space(self, agent: str) -> "Discrete[np.int64]":
+    def observation_space(self, agent: str) -> Discrete[np.int64]:
         """The states."""
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> "Discrete[np.int64]":
+    def action_space(self, agent: str) -> Discrete[np.int64]:
         """All of the agent's actions, legal or not."""
         return self.action_spaces[agent]
 

@@ -104,7 +104,7 @@ def _read(path: Path, context: Any) -> Any:
         if hashlib.sha256(content[32:]).digest() != content[:32]:
             return None
         payload = pickle.loads(content[32:])
-    except (OSError, ImportError, AttributeError):
+    except OSError, ImportError, AttributeError:
         return None
     # Loading needs only the runtime. numba would also import its whole compiler here, which is slow.
     rtsys.initialize(context)

@@ -5,28 +5,26 @@ optimises a kernel's code again in each of its callers. Without them, the solver
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numba.core import compiler, compiler_machinery, lowering, typed_passes
 
 from arena.compiled.kernel import compile_with
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def compact(function: _Function, **options: Any) -> _Function:
+def compact[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Like `unchecked`, but compiled for size."""
     return compile_with(
         function, boundscheck=False, _nrt=False, error_model="numpy", pipeline_class=_Compiler, **options
     )
 
 
-def subroutine(function: _Function) -> _Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compact`, for a function that only kernels call. Python cannot."""
     return compact(function, no_cpython_wrapper=True)
 
 
-def inlined_subroutine(function: _Function) -> _Function:
+def inlined_subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `subroutine`, and copied into the kernels that call it."""
     return compact(function, no_cpython_wrapper=True, forceinline=True)
 

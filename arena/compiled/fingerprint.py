@@ -40,7 +40,7 @@ class CodeFingerprint:
             for part in self._parts(target):
                 hashed.update(b"%d:%b" % (len(part), part))
             self.digest: str | None = hashed.hexdigest()
-        except (OSError, TypeError, ValueError, AttributeError, RuntimeError, pickle.PicklingError):
+        except OSError, TypeError, ValueError, AttributeError, RuntimeError, pickle.PicklingError:
             self.digest = None
 
     def _parts(self, value: Any) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import update_wrapper
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -18,10 +18,8 @@ if numba.config.DISABLE_JIT:
         "To debug a kernel, call its `py_func` from `observe`"
     )
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function with numba on first use, and cache it.
 
     An index out of bounds raises IndexError. The cache is renewed when anything that the function uses changes.
@@ -29,17 +27,17 @@ def kernel(function: _Function) -> _Function:
     return compile_with(function, boundscheck=True, _nrt=True, error_model="python")
 
 
-def unchecked(function: _Function) -> _Function:
+def unchecked[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, and faster: it checks neither indices nor divisors, and cannot allocate arrays."""
     return compile_with(function, boundscheck=False, _nrt=False, error_model="numpy")
 
 
-def inlined(function: _Function) -> _Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `unchecked`, for a small helper that is to be copied into the kernels that call it."""
     return compile_with(function, boundscheck=False, _nrt=False, error_model="numpy", forceinline=True)
 
 
-def expanded(function: _Function) -> _Function:
+def expanded[Function: Callable[..., Any]](function: Function) -> Function:
     """For a helper that only kernels call. It is never compiled alone, which would optimise its callees again."""
     return compile_with(function, inline="always")
 
@@ -53,11 +51,11 @@ def recipe(value: object) -> tuple[Callable[..., Any], tuple[Any, ...]] | None:
     return _remake, (dispatcher.__wrapped__, options | ({"locals": dispatcher.locals} if dispatcher.locals else {}))
 
 
-def _remake(function: _Function, options: dict[str, Any]) -> _Function:
+def _remake[Function: Callable[..., Any]](function: Function, options: dict[str, Any]) -> Function:
     return compile_with(function, **options)
 
 
-def compile_with(function: _Function, **options: Any) -> _Function:
+def compile_with[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile with numba's options. Those that a kernel would inherit from its first caller are pinned."""
     options = {"fastmath": False, "forceinline": False, "no_cfunc_wrapper": True} | options
     original: Any = function
@@ -66,7 +64,7 @@ def compile_with(function: _Function, **options: Any) -> _Function:
     dispatcher: Any = numba.njit(**options)(update_wrapper(own, original))
     dispatcher.__wrapped__ = original
     dispatcher._cache = KernelCache(original, own, options)
-    return cast(_Function, dispatcher)
+    return cast(Function, dispatcher)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import pickle
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,27 +12,25 @@ from arena.errors import InputError
 from arena.game.markers import END
 from arena.limits import check_memory
 
-_Value = TypeVar("_Value")
 
-
-class Portable(Generic[_Value]):
+class Portable[Value]:
     """Objects of a game's author, which pickle even if they are lambdas or of local classes.
 
     A copy holds only their bytes. So a worker that does not read them imports nothing, and one that does gets
     the classes of the modules that are in force at that time.
     """
 
-    def __init__(self, value: _Value, name: str) -> None:
+    def __init__(self, value: Value, name: str) -> None:
         self._value = value
         self._name = name
         self._pickled: bytes | None = None
         self._failure: str | None = None
 
-    def get(self) -> _Value:
+    def get(self) -> Value:
         """The objects, or in a pickled game a new copy of them."""
         if self._failure is not None:
             raise InputError(f"the game's {self._name} cannot be sent to another process: {self._failure}")
-        value: _Value = self._value if self._pickled is None else pickle.loads(self._pickled)
+        value: Value = self._value if self._pickled is None else pickle.loads(self._pickled)
         return value
 
     def __getstate__(self) -> dict[str, Any]:

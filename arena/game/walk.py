@@ -148,7 +148,7 @@ class Walk:
             return
         try:
             number = self.numbers[state]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             check_hashable(state, "a state")
             number = 0  # where a forbidden action leads makes no difference, and may be no state at all
             if not math.isinf(reward):

@@ -31,7 +31,7 @@ def hash_of_source(source: bytes) -> str:
     """A hash of a syntax tree, to which comments, docstrings and layout make no difference."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return hash_of(source)
     blocks: list[Any] = [tree]
     for block in blocks:  # the list grows

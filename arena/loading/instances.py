@@ -79,7 +79,7 @@ class Origin(NamedTuple):
     code: Code | None
     objects: Objects | None
 
-    def overlaps(self, other: "Origin") -> bool:
+    def overlaps(self, other: Origin) -> bool:
         """Whether the two lead to a common place where state can be kept."""
         if self.objects and other.objects and self.objects.group.sent:
             return self.objects.group is other.objects.group
@@ -120,7 +120,7 @@ def forget_everything() -> None:
 class Instances:
     """The instances of one match, or of one check."""
 
-    def __init__(self, use: Use, outer: "Instances | None") -> None:
+    def __init__(self, use: Use, outer: Instances | None) -> None:
         self.use: Use = outer.use if outer else use
         self.reserved: dict[Any, Import] = {}  # for the next instance of an entry
         self.by_agent: dict[int, tuple[Origin, Import]] = {}

@@ -56,7 +56,7 @@ class Copier:
         self.modules = pickler.modules
         self.variables = pickler.variables
 
-    def checked(self) -> "Copier":
+    def checked(self) -> Copier:
         """Refuse values of which a copy would be no use."""
         for name, kind in self._uncopied:
             raise InputError(f"{name} holds a {kind}, which cannot be copied for each instance. {_REMEDY}")

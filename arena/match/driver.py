@@ -45,7 +45,7 @@ class SeatDriver:
     """The agent in seat 1 or 2. `solved` is the game from that seat."""
 
     agent: Player
-    watched: "SeatDriver | None" = None  # whose table it is shown
+    watched: SeatDriver | None = None  # whose table it is shown
     folder: Path | None = None  # for `Seat.folder`
     _first_call = 0  # what the heartbeat's `call` counts from
 
@@ -263,7 +263,7 @@ def write_mix(row: Floats, answer: Any) -> bool:
             if isinstance(answer, Mapping) and answer.keys() <= set(range(len(row))):
                 answer = [answer.get(action, 0.0) for action in range(len(row))]
             answer = np.array(answer.tolist() if hasattr(answer, "tolist") else answer)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     if answer.shape != row.shape or answer.dtype.kind not in "fiub":
         return False

@@ -37,7 +37,7 @@ class BadPolicy(RuleViolation):
     status = record.BAD_POLICY
 
     @classmethod
-    def at(cls, policy: Floats, state: int, legal: Mask) -> "BadPolicy":
+    def at(cls, policy: Floats, state: int, legal: Mask) -> BadPolicy:
         """Says what is wrong with one row."""
         row = policy[state]
         if (bad := ~(row >= 0) | np.isinf(row)).any():

@@ -26,7 +26,7 @@ class Step(NamedTuple):
     next_state: int
     done: bool = False
 
-    def mirror(self) -> "Step":
+    def mirror(self) -> Step:
         """The same step from the other side."""
         return Step(self.state, self.opponent_action, self.action, 0.0 - self.reward, self.next_state, self.done)
 

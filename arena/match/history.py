@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from arena.arrays import Floats, Indices, Ints, Mask, Rows, signed, unsigned
 from arena.compiled.binding import Bound
 from arena.compiled.kernel import unchecked
 from arena.limits import check_memory
-
-_Value = TypeVar("_Value")
 
 
 class LiveCounts(NamedTuple):
@@ -24,12 +22,12 @@ class LiveCounts(NamedTuple):
     is_mirrored: bool  # the rows of `taken` have the opponent's action first
 
 
-def _snapshot(read: Callable[["History"], _Value]) -> Callable[["History"], _Value]:
+def _snapshot[Value](read: Callable[[History], Value]) -> Callable[[History], Value]:
     """Read once at each step, and make the result read-only."""
     name = read.__name__
 
     @wraps(read)
-    def cached(history: "History") -> _Value:
+    def cached(history: History) -> Value:
         steps = history._live.steps.item(0)
         snapshots = history._snapshots
         if (kept := snapshots.get(name)) is None or kept[0] != steps:
@@ -37,7 +35,7 @@ def _snapshot(read: Callable[["History"], _Value]) -> Callable[["History"], _Val
             snapshots[name] = kept = steps, fresh
             for array in fresh if isinstance(fresh, Rows) else (fresh,):
                 array.setflags(write=False)
-        value: _Value = kept[1]
+        value: Value = kept[1]
         return value
 
     return cached

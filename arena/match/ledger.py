@@ -87,7 +87,7 @@ class Moment(NamedTuple):
     denoised_regret: float
     events: dict[str, float]  # the totals, if they were asked for
 
-    def mirror(self) -> "Moment":
+    def mirror(self) -> Moment:
         """The same from the other seat."""
         return self._replace(
             step=self.step and self.step.mirror(),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from arena.solver.solution import Solution
 
 POLICY_SIGHTS = frozenset({"algorithm", "policy"})  # that give `Seat.opponent_policy`
 SIGHTS = POLICY_SIGHTS | {"model"}
-
-_Secret = TypeVar("_Secret")
 
 
 class HiddenRewards(InputError, AttributeError):
@@ -231,7 +229,7 @@ def seat_at(
     )
 
 
-def _declared(secret: _Secret | None, name: str, sight: str) -> _Secret:
+def _declared[Secret](secret: Secret | None, name: str, sight: str) -> Secret:
     if secret is None:
         raise AttributeError(f"seat.{name} is given only to an agent whose class declares sees = {sight}")
     return secret

@@ -227,7 +227,7 @@ def _slots_differ(owner: Any, saved: dict[str, Any]) -> bool:
 
 
 def _sequence_differs(sequence: Any, saved: list[Any]) -> bool:
-    return len(sequence) != len(saved) or not all(map(is_, sequence, saved))
+    return len(sequence) != len(saved) or not all(map(is_, sequence, saved, strict=True))
 
 
 def _end_differs(sequence: Any, saved: tuple[int, dict[int, Any]]) -> bool:

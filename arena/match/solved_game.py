@@ -42,7 +42,7 @@ class SolvedGame:
         self._layouts: dict[tuple[int, Feedback], RestrictedLayout] = {}
 
     @cached_property
-    def mirror(self) -> "SolvedGame":
+    def mirror(self) -> SolvedGame:
         """The same from the second seat."""
         return SolvedGame(self.game.mirror(), self.solution.mirror())
 

@@ -28,7 +28,7 @@ class Streams(NamedTuple):
         """A role's stream as a NumPy generator."""
         return generator(self.key(role, SEED_BYTES))
 
-    def global_seeds(self, role: str) -> "GlobalSeeds":
+    def global_seeds(self, role: str) -> GlobalSeeds:
         """A context in which the global generators give a role's stream."""
         return GlobalSeeds(self.key(role, 12))
 

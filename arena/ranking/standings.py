@@ -167,7 +167,7 @@ def _places(figures: list[float], understated: list[bool], lower: Mask, resoluti
     positions = 1 + (values[:, None] < values - resolution).sum(axis=0)
     ranks = 1 + better.sum(axis=0)
     worst_ranks = len(figures) - better.sum(axis=1)
-    return list(map(Place, positions.tolist(), ranks.tolist(), worst_ranks.tolist()))
+    return list(map(Place, positions.tolist(), ranks.tolist(), worst_ranks.tolist(), strict=True))
 
 
 def sort_key(figure: float, label: str) -> tuple[float, str]:

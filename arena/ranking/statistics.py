@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
     low: float = nan
     high: float = nan
 
-    def times(self, factor: float) -> "Estimate":
+    def times(self, factor: float) -> Estimate:
         """For a factor that is not negative."""
         return Estimate(*(part * factor for part in self))
 
@@ -74,11 +74,11 @@ class Sample:
         every = np.arange(len(table))
         return cls.of(block_sums(table, every), block_sums(np.ones(len(table)), every))
 
-    def take(self, columns: Ints | Mask | list[int]) -> "Sample":
+    def take(self, columns: Ints | Mask | list[int]) -> Sample:
         limits = None if self.limits is None else self.limits[:, columns]
         return replace(self, mean=self.mean[columns], influence=self.influence[:, columns], limits=limits)
 
-    def log_combination(self, weights: Floats) -> "Sample":
+    def log_combination(self, weights: Floats) -> Sample:
         """Σ weight · log mean, with the error of its linear approximation. The means must be positive."""
         value = (np.log(self.mean) * weights).sum(keepdims=True)
         influence = (self.influence * (weights / self.mean)).sum(axis=1, keepdims=True)

@@ -66,7 +66,7 @@ class Entry:
         return frozenset(sight for entry in self.family for sight in entry.plugin.sees)
 
     @cached_property
-    def family(self) -> list["Entry"]:
+    def family(self) -> list[Entry]:
         """This entry, and those nested in its parameters."""
         return [
             self,
@@ -89,7 +89,7 @@ class Entry:
             for name, value in self.parameters.items()
         }
 
-    def take(self) -> tuple["Entry", Import]:
+    def take(self) -> tuple[Entry, Import]:
         """This entry for one more instance, as the import has it that the instance is to come from."""
         instances = current.get()
         if instances is None or not any(self.origin):
@@ -128,7 +128,7 @@ class Entry:
 
         return measure
 
-    def _found_in(self, source: Import) -> "Entry":
+    def _found_in(self, source: Import) -> Entry:
         if source is SHARED and not self.plugin.code:
             return self
         if self not in source.derived:

@@ -44,7 +44,7 @@ class Plugin:
             form = "(rng, *, parameters) -> arena.Game" if self.kind == "game" else "(checkpoint) -> float"
             raise InputError(f"{self.name} is not a {self.kind}, which is a function {form}")
 
-    def found_in(self, source: Import) -> "Plugin":
+    def found_in(self, source: Import) -> Plugin:
         """The same plugin as one import of its code has it."""
         assert self.code
         module = source.load(self.code)

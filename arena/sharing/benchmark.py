@@ -30,7 +30,7 @@ class Suite:
     folder: Path
 
     @classmethod
-    def named(cls, name: str) -> "Suite":
+    def named(cls, name: str) -> Suite:
         """Without its version, a name means the latest."""
         suites = installed().benchmarks
         latest = {known.rpartition("-")[0]: known for known in sorted(suites, key=lambda known: (len(known), known))}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from arena.errors import InputError
 from arena.limits import MAX_GAMES, MAX_MATCHES, MAX_PLAYERS
@@ -17,8 +17,6 @@ from arena.store.manifest import GameInfo, Manifest, PlayerInfo
 from arena.text import spec_text
 from arena.tournament.preflight import TABLES, settings_parts
 from arena.tournament.replay import spec_folder, stored_spec
-
-_Info = TypeVar("_Info", GameInfo, PlayerInfo)
 
 
 @dataclass(eq=False)
@@ -107,8 +105,10 @@ def _versions(sources: Sequence[Source]) -> dict[str, str]:
     return {name: ", ".join(versions) for name, versions in found.items()}
 
 
-def _union(sources: Sequence[Source], read: Callable[[Manifest], list[_Info]], is_trusted: bool) -> list[_Info]:
-    known: dict[str, tuple[Source, _Info]] = {}
+def _union[Info: (GameInfo, PlayerInfo)](
+    sources: Sequence[Source], read: Callable[[Manifest], list[Info]], is_trusted: bool
+) -> list[Info]:
+    known: dict[str, tuple[Source, Info]] = {}
     for source in sources:
         for info in read(source.manifest):
             earlier, other = known.setdefault(info.label, (source, info))
@@ -120,7 +120,7 @@ def _union(sources: Sequence[Source], read: Callable[[Manifest], list[_Info]], i
     return [rebased(info, source.home, sources[0].home) for source, info in known.values()]
 
 
-def _differences(one: Source, ours: _Info, other: Source, theirs: _Info) -> list[str]:
+def _differences[Info: (GameInfo, PlayerInfo)](one: Source, ours: Info, other: Source, theirs: Info) -> list[str]:
     for name, what in (("scored", "whether it is ranked"), ("seats", "its seats"), ("shape", "its size")):
         if getattr(ours, name, None) != getattr(theirs, name, None):
             return [what]
@@ -141,7 +141,7 @@ def _differences(one: Source, ours: _Info, other: Source, theirs: _Info) -> list
     return unlike
 
 
-def rebased(info: _Info, home: Path, joint_home: Path) -> _Info:
+def rebased[Info: (GameInfo, PlayerInfo)](info: Info, home: Path, joint_home: Path) -> Info:
     """With the fingerprint that a new run would give it, and its files' paths from another folder."""
     own = fingerprint(info.fingerprint_parts) if info.fingerprint_parts else info.fingerprint
     return replace(info, fingerprint=own, entry=_moved(info.entry, info.label, home, joint_home))

@@ -58,7 +58,7 @@ class Solution:
         """H, the largest bias minus the smallest."""
         return float(np.ptp(self.bias))
 
-    def mirror(self) -> "Solution":
+    def mirror(self) -> Solution:
         """The solution of `Game.mirror`."""
         value = 0.0 - self.value
         lower = 0.0 - self.upper

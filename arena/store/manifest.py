@@ -251,7 +251,7 @@ class Manifest:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Manifest":
+    def from_json(cls, text: str) -> Manifest:
         fields = json.loads(text)
         fields["games"] = [GameInfo(**game) for game in fields["games"]]
         fields["players"] = [PlayerInfo(**player) for player in fields["players"]]

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import count, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from arena.limits import MAX_MATCHES
 from arena.ranking.scores import ScoreTable
@@ -47,17 +47,12 @@ class ProgressListener(Protocol):
     def tick(self, running: Sequence[Running], *, compiling: bool) -> None: ...
 
 
-_Listener = TypeVar("_Listener", bound=ProgressListener)
-
-
 def default_folder(tournament: Tournament) -> Path:
     return Path("runs", tournament.manifest.name)
 
 
 @contextmanager
-def open_run(
-    tournament: Tournament, folder: Path, backend: Backend, on_compiling: Callable[[], None]
-) -> Iterator["Run"]:
+def open_run(tournament: Tournament, folder: Path, backend: Backend, on_compiling: Callable[[], None]) -> Iterator[Run]:
     """Read the store, writing nothing. Ctrl-C and SIGTERM end the workers, and then raise."""
     with deferred_interrupts() as check, ExitStack() as pools:
         yield Run(tournament, folder, backend, pools, check, on_compiling)
@@ -123,9 +118,9 @@ class Run:
         """How many matches can be played at once, unless that is up to a cluster."""
         return None if self._backend.cluster else min(self._backend.workers or usable_cores(), usable_cores())
 
-    def play(
-        self, watch: Callable[[Manifest, Path], AbstractContextManager[_Listener]], word: Callable[[Cost], str]
-    ) -> _Listener:
+    def play[Listener: ProgressListener](
+        self, watch: Callable[[Manifest, Path], AbstractContextManager[Listener]], word: Callable[[Cost], str]
+    ) -> Listener:
         """Store each match as it ends, a batch of repetitions at a time, until no more are wanted.
 
         Call `checks.before_reuse` first. If the run looks long, its cost is estimated, and noted as `word` words it.

@@ -37,7 +37,7 @@ class Settings:
     budget: Positive | None = None  # processor seconds for one side in a match
 
     @classmethod
-    def check(cls, given: Mapping[str, Any]) -> "Settings":
+    def check(cls, given: Mapping[str, Any]) -> Settings:
         """The settings among a spec's keys."""
         values = {}
         for setting in fields(cls):

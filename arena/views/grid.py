@@ -24,7 +24,7 @@ class Column:
     keep: int = ESSENTIAL  # the lowest is the first to go
     left: bool = False
     label: bool = False  # may be shortened or folded
-    under: "Column | None" = None  # goes below the cell where rows have two lines, else beside it
+    under: Column | None = None  # goes below the cell where rows have two lines, else beside it
     group: tuple[str, str] | None = None  # of this column and its neighbours: their heading, and their footers' name
     footer: str = ""
     remark: str = ""  # goes above the header
@@ -42,7 +42,7 @@ class Column:
         texts = {cell.plain for cell in self.cells}
         return max((len(text) if text.isascii() else cell_len(text) for text in texts), default=0)
 
-    def rewritten(self, rewrite: Callable[[str], str]) -> "Column":
+    def rewritten(self, rewrite: Callable[[str], str]) -> Column:
         """With this applied to all its text."""
         return replace(
             self,

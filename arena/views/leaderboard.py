@@ -146,13 +146,13 @@ def _matrix(matrix: columns.Matrix, manifest: Manifest, width: int) -> Iterator[
         for at, column in enumerate(matrix.values.T)
     ]
     side = grid.Column("", [name(agent, colour(manifest.players.index(agent))) for agent in matrix.agents], label=True)
-    figures = list(map(grid.Column, rivals, cells))
+    figures = list(map(grid.Column, rivals, cells, strict=True))
     yield Text(matrix.title, "dim")
     if grid.fits([side, *figures], width):
         yield grid.whole([side, *figures], width)
         return
     numbers = [f"({place})" for place in range(1, len(rivals) + 1)]
-    figures = list(map(grid.Column, numbers, cells))
+    figures = list(map(grid.Column, numbers, cells, strict=True))
     room = (width - max(0, min(side.width(), width // 3) - side.least(fold=True))) * 9 // 10  # for labels and gaps
     while figures:
         chosen = grid.portion([side], figures, room)

@@ -95,5 +95,5 @@ def read_progress(folder: Path) -> ProgressReport | None:
     try:
         fields = json.loads((folder / FILE).read_bytes())
         return ProgressReport(**fields | {"in_play": [InPlay(*match) for match in fields["in_play"]]})
-    except (OSError, ValueError, TypeError, KeyError):
+    except OSError, ValueError, TypeError, KeyError:
         return None

@@ -142,7 +142,7 @@ def _build(
 
     manifest = scores.manifest
     games = [Standings(scores.games[index].frozen()) for index in chosen]
-    sections = list(map(section, chosen, games, save_game_figures(snapshot, games, only, width, workers)))
+    sections = list(map(section, chosen, games, save_game_figures(snapshot, games, only, width, workers), strict=True))
     overall = Overall(games) if len(games) > 1 else None
     rows = [row for row in overall.rows if only in (None, row.agent)] if overall else []
     agents = [one.label for index, one in enumerate(manifest.players) if one.scored and only in (None, index)]

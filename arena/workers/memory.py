@@ -45,7 +45,7 @@ class MemoryMeter(Structure):
 class MemoryWatch:
     """The parent's view of one worker's memory."""
 
-    _open: ClassVar[set["MemoryWatch"]] = set()  # of all this process's workers: on a cluster, one for each thread
+    _open: ClassVar[set[MemoryWatch]] = set()  # of all this process's workers: on a cluster, one for each thread
 
     def __init__(self, process: psutil.Process, meter: MemoryMeter) -> None:
         self._process = process

@@ -37,7 +37,7 @@ class Timing(Record):
     def total(self) -> float:
         return self.building + self.steps_seconds + sum(self.plans) + self.checkpoints
 
-    def scaled_to(self, total: float) -> "Timing":
+    def scaled_to(self, total: float) -> Timing:
         """The same shares of another total."""
         k = total / self.total
         return Timing(

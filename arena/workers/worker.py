@@ -82,7 +82,7 @@ class Worker:
                     shutil.rmtree(self._folder, ignore_errors=True)  # both have opened its files
                 elif message == SPENT:
                     self.is_spent = True
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.ended = True
         return finished
 

@@ -27,6 +27,6 @@ _MODULES = (
 
 
 @arena.hookimpl
-def arena_games() -> "dict[str, Callable[..., arena.Game]]":
+def arena_games() -> dict[str, Callable[..., arena.Game]]:
     """Each module's function of the same name, which a spec spells with hyphens."""
     return {name.replace("_", "-"): getattr(import_module(f"{__name__}.{name}"), name) for name in _MODULES}

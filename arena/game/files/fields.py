@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +23,6 @@ LAYOUTS = (
     "A matrix game may instead be a grid of payoffs"
 )
 
-_Value = TypeVar("_Value")
-
 
 def plain(name: str) -> str:
     """`Next State`, `next-state` and `nextState` all as `nextstate`."""
@@ -37,12 +34,12 @@ def likely_name(name: str) -> str:
     return _MEANT.get(plain(name), name[:40])
 
 
-def known_fields(
-    given: Mapping[str, _Value], *, required: tuple[str, ...], optional: tuple[str, ...]
-) -> dict[str, _Value]:
+def known_fields[Value](
+    given: Mapping[str, Value], *, required: tuple[str, ...], optional: tuple[str, ...]
+) -> dict[str, Value]:
     """The fields by their proper names. An unknown one is refused, since a misspelt discount would change the game."""
     known = {plain(name): name for name in (*required, *optional, *_SHARED, *REMARKS)}
-    fields: dict[str, _Value] = {}
+    fields: dict[str, Value] = {}
     for key, value in given.items():
         if (name := known.get(plain(key))) is None:
             raise InputError(f'a game has no field "{key[:40]}". {suggest(likely_name(key), known.values())}')

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +46,6 @@ _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("f
 _DELIMITERS = ",;\t|"
 _MOST_COLUMNS = 200
 
-_Value = TypeVar("_Value")
-
 
 def loose_spelling(label: str) -> str:
     """Without letter case, and with 1, 01 and 1.0 alike."""
@@ -84,9 +82,9 @@ class Column:
     codes: Ints
     lines: Ints
 
-    def convert(self, parse: Callable[[str], _Value]) -> list[_Value]:
+    def convert[Value](self, parse: Callable[[str], Value]) -> list[Value]:
         """`parse` of each distinct text. An error gains the first line that has the text."""
-        values: list[_Value] = []
+        values: list[Value] = []
         try:
             for text in self.texts:
                 values.append(parse(text))

@@ -55,7 +55,7 @@ class ExplanationPage(TextPage):
         try:
             outcome = json.loads(printed.splitlines()[-1])  # the agents may have printed before it
             explanation = explanation_view(outcome, most=_MOST_STATES)
-        except (IndexError, ValueError, KeyError, TypeError):
+        except IndexError, ValueError, KeyError, TypeError:
             return Group(Text("This match could not be played again.", "bold"), remarks)
         return Group(*[remarks, Text()] * bool(process.returncode), explanation, Text(), commands)
 

@@ -41,14 +41,14 @@ class TablePage(ABC):
     def _list(self, reading: Reading) -> Listing: ...
 
     @abstractmethod
-    def open(self, reading: Reading, key: Any) -> "Page":
+    def open(self, reading: Reading, key: Any) -> Page:
         """The page of a row."""
 
     def chart(self, reading: Reading, curve: str | None, key: Any) -> TextChart | None:
         """A curve of the first rows and of this one. None stands for the regret."""
         return None
 
-    def take_view_of(self, other: "TablePage") -> None:
+    def take_view_of(self, other: TablePage) -> None:
         """Have the cursor, the order and the filter of a page with the same rows."""
         self.selected = other.selected
         self.sort = other.sort

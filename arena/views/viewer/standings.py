@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import nan
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from rich.text import Text
@@ -23,7 +23,6 @@ from arena.views.viewer.page import Listing, Page, TablePage
 from arena.views.viewer.reading import GameReading, Reading
 
 _CURVES_DRAWN = len(COLOURS)
-_Key = TypeVar("_Key")
 
 
 def drawable(manifest: Manifest) -> dict[str | None, FigureInfo]:
@@ -249,8 +248,8 @@ def _agent_trace(counted: CountedMatches, row: Standing, curve: str | None) -> F
     return counted.further_trace(row.matchups, curve) if row.matchups else None
 
 
-def _curves(
-    keys: Sequence[_Key], selected: _Key | None, traced: Callable[[_Key], tuple[Text, Floats | None]]
+def _curves[Key](
+    keys: Sequence[Key], selected: Key | None, traced: Callable[[Key], tuple[Text, Floats | None]]
 ) -> list[tuple[Text, Floats]]:
     """Those of the selected row and of the first others."""
     chosen = [key for key in keys if key == selected] + [key for key in keys if key != selected]

@@ -270,6 +270,6 @@ def _step_in(text: str, horizon: int) -> int | None:
     try:
         value = float(text.strip().removesuffix("%").replace(",", ""))
         step = round(value * horizon / 100 if "%" in text else value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return step if step <= horizon else None
