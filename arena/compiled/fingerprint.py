@@ -21,12 +21,14 @@ def _is_standard(module: str) -> bool:
     """Whether a module is Python's own, or a numerical library's: one for which a version speaks."""
     top = module.partition(".")[0]
     file = getattr(sys.modules.get(top), "__file__", None) if top in sys.stdlib_module_names else ""
-    return top in _NUMERICAL or file is None or file.startswith(_standard_folders())
+    return top in _NUMERICAL or file is None or file.startswith(standard_folders())
 
 
 @cache
-def _standard_folders() -> tuple[str, ...]:
-    return sysconfig.get_path("stdlib"), str(Path(sys.base_exec_prefix, "DLLs"))
+def standard_folders() -> tuple[str, ...]:
+    """Python's own, as named and as they really lie, since installers often reach it through a link."""
+    named = Path(sysconfig.get_path("stdlib")), Path(sys.base_exec_prefix, "DLLs")
+    return tuple(str(form) for folder in named for form in (folder, folder.resolve()))
 
 
 class CodeFingerprint:

@@ -5,7 +5,6 @@ All else is a library, wherever it is installed.
 
 import ast
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -14,6 +13,7 @@ from importlib.metadata import Distribution, distributions, entry_points
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from arena.compiled.fingerprint import standard_folders
 from arena.loading.files import kept_sources, read_source
 
 DISTRIBUTION = "markov-arena"
@@ -44,8 +44,7 @@ def packages_of(distribution: Distribution) -> set[str]:
 
 def holds_libraries(folder: Path) -> bool:
     """Whether a folder is Python's own, or one that packages are installed into."""
-    standard = Path(sysconfig.get_path("stdlib")), Path(sys.base_exec_prefix, "DLLs")
-    is_standard = any(folder.is_relative_to(own) for own in standard)
+    is_standard = any(folder.is_relative_to(own) for own in standard_folders())
     return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(folder.parts)
 
 

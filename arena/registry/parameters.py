@@ -120,7 +120,8 @@ def _as_meant(hint: Any, value: Any) -> Any:
     """TOML has neither enums nor None, so a spec names them by words."""
     if type(value) is list and typing.get_origin(hint) is not None:
         return [_as_meant(hint, item) for item in value]
-    if type(value) is dict and is_dataclass(record := next(filter(is_dataclass, hint_parts(hint)), None)):
+    records = (part for part in hint_parts(hint) if isinstance(part, type) and is_dataclass(part))
+    if type(value) is dict and (record := next(records, None)):
         hints = typing.get_type_hints(record)
         return {
             spelling(key, hints) or key: _as_meant(hints.get(spelling(key, hints) or ""), value[key]) for key in value

@@ -96,7 +96,7 @@ def last_row(row):
         ('{"start": 0, "start": 1}', 'the key "start" appears twice'),
         ('{\n"rewards": [1,,]}', "line 2, column 15: not valid JSON"),
         ({"horizon": 5}, 'Did you mean "deadline"?'),
-        ('{"rewards": ' + "[" * 5000 + "]" * 5000 + "}", "nested too deeply"),
+        ('{"rewards": ' + "[" * 500_000 + "]" * 500_000 + "}", "nested too deeply"),
         (json.dumps(DUEL)[:-1] + ', "deadline": ' + "9" * 6000 + "}", "deadline must be a whole number"),
         ("[]", "must hold one object"),
     ],

@@ -138,6 +138,14 @@ def arena_metrics():
     assert (list(matches.average_reward), list(matches.bold)) == ([0, 1], [0, 1])
 
 
+def test_a_python_that_is_reached_through_a_link_is_still_a_library(here):
+    (here / "link").symlink_to(sys.base_prefix)
+    script = "import arena\nclass A(arena.Agent):\n    def act(self, state): return 0\n"
+    script += "print(arena.play('rock-paper-scissors', A, 'best-response', horizon=50).regret)"
+    linked = os.environ | {"PYTHONHOME": str(here / "link")}
+    assert float(subprocess.check_output([sys.executable, "-W", "error::UserWarning", "-c", script], env=linked)) == 50
+
+
 def test_the_interpreter_is_left_as_it_is(here):
     before = (
         builtins.__import__,

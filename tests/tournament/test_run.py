@@ -107,6 +107,7 @@ def test_a_draw_without_a_certified_value_is_counted_for_all_and_not_redrawn(her
     assert list(results.leaderboard.faults) == [0, 0]
 
 
+@pytest.mark.slow
 def test_classes_from_a_script_without_a_main_guard_play_on_several_workers(here):
     script = """
         import sys
