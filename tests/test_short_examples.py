@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from typing import Annotated
 
 import numpy as np
@@ -70,6 +71,13 @@ def test_the_openspiel_commands():
     pytest.importorskip("pyspiel")
     for arguments in commands(blocks("games.md", "sh")[0]):
         assert "Round value" in arena_here(*arguments).stdout
+
+
+@pytest.mark.slow
+def test_an_experiment(here):
+    shutil.copytree(ROOT / "tournaments", "tournaments")
+    said = [arena_command(*arguments).stdout for arguments in commands(blocks("experiments.md", "sh")[0])]
+    assert "4,807" in said[-1]
 
 
 @pytest.mark.slow
