@@ -103,11 +103,11 @@ def _mix(mix: Sequence[float], labels: Sequence[str]) -> Text:
     played = [action for action, chance in enumerate(mix) if chance >= 0.005]
     likeliest = sorted(sorted(played, key=lambda action: -mix[action])[:_ACTIONS])
     text = Text(", ").join(
-        Text.assemble(printable(labels[action] if action < len(labels) else str(action)), f" {mix[action]:.0%}")
+        Text.assemble(printable(labels[action] if action < len(labels) else str(action)), f": {mix[action]:.0%}")
         for action in likeliest
     )
     if (rest := 1 - sum(mix[action] for action in likeliest)) >= 0.02:
-        text.append(f"{', ' * bool(likeliest)}others {rest:.0%}", "dim")
+        text.append(f"{', ' * bool(likeliest)}others: {rest:.0%}", "dim")
     return text
 
 

@@ -14,16 +14,16 @@ from arena.tournament.spec import read_spec
 from arena.workers.backend import Backend
 from timing import duration
 
-PUBLISHED = ["psrl-zsg", "ucsg", "minimax-q"]
+LEARNERS = Path(__file__).parents[1] / "learners.py"
 SPECS = [
-    {"games": ["random"], "agents": PUBLISHED, "opponents": ["shadow"], "horizon": 10**6},
-    {"games": ["random"], "agents": ["minimax-q", "q-learning"], "horizon": 1000, "repetitions": 1000},
-    {"games": ["random"], "agents": ["bayes-ucsg"], "opponents": ["spy"], "horizon": 10**7},
-    {"games": ["random,states=40"], "agents": ["psrl-zsg", "opportunist"], "horizon": 10**5},
-    {"games": ["pursuit"], "agents": PUBLISHED, "opponents": ["tracker"], "horizon": 10**4, "repetitions": 1},
-    {"games": ["soccer"], "agents": ["psrl-zsg"], "opponents": ["tracker"], "horizon": 20_000, "repetitions": 1},
-    {"games": ["random,deadline=10"], "agents": ["optimistic-vi", "v-learning", "ucsg"], "horizon": 10**6},
-    {"games": ["garnet,states=20000"], "agents": ["minimax-q"], "opponents": ["uniform"], "horizon": 10**6},
+    {"games": ["intrusion"], "agents": [f"{LEARNERS}:GreedyRemembers"], "opponents": ["shadow"], "horizon": 30_000},
+    {"games": ["garnet"], "agents": [f"{LEARNERS}:Sarsa"], "opponents": ["best-response"], "horizon": 20_000},
+    {"games": ["random"], "agents": [f"{LEARNERS}:SoftmaxMixes"], "opponents": ["spy", "uniform"], "horizon": 30_000},
+    {"games": ["linear,deadline=6"], "agents": ["linear-vi", "advantage-exp3"], "horizon": 3 * 10**6},
+    {"games": ["random,states=8,deadline=200"], "agents": ["psrl-zsg", "ucsg"], "horizon": 30_000},
+    {"games": ["alesia,coins=6"], "agents": ["bayes-ucsg", "r-max"], "opponents": ["bait"], "horizon": 50_000},
+    {"games": ["big-match"], "agents": ["wolf-phc", "donq"], "horizon": 2000, "repetitions": 500},
+    {"games": ["garnet,states=8000"], "agents": ["advantage-exp3"], "opponents": ["uniform"], "horizon": 10**6},
 ]
 
 
@@ -39,5 +39,7 @@ if __name__ == "__main__":
     print("| Spec | Estimate | Taken | Ratio |\n|---|--:|--:|--:|")
     for spec in sys.argv[1:] or [{"repetitions": 2} | spec for spec in SPECS]:
         estimate, taken = compare(spec)
-        name = spec if isinstance(spec, str) else f"{spec['games'][0]}: {', '.join(spec['agents'])}"
+        name = (
+            spec if isinstance(spec, str) else f"{spec['games'][0]}: {', '.join(Path(a).name for a in spec['agents'])}"
+        )
         print(f"| {name} | {duration(estimate)} | {duration(taken)} | {estimate / taken:.2f} |", flush=True)

@@ -1,4 +1,4 @@
-"""What it costs to read results. Run it to print the tables of docs/results.md."""
+"""What it costs to read results. Run it for the figures of docs/performance.md."""
 
 import os
 import subprocess

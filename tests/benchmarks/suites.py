@@ -99,7 +99,7 @@ def pack(played, target):
 def table(name):
     """The overall standings in Markdown, with each learner's tuned form beside it."""
     with Suite.named(name).stored() as stored:
-        results = arena.load(stored.folder)
+        results = arena.load(stored.snapshot.folder)
         rows = results.overall.set_index("agent")
         rows = rows.join(gains_and_times(results, list(rows.index)))
     yield f"`{name}` has {len(results.manifest.games)} games, and matches of {results.manifest.horizon:,} steps.\n"

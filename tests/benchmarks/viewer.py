@@ -1,4 +1,4 @@
-"""What the viewer costs, in a real terminal of 160 by 50. Run it to print the table of docs/viewer.md."""
+"""What the viewer costs, in a real terminal of 160 by 50. Run it to get the figures of docs/performance.md."""
 
 import fcntl
 import os

@@ -1,6 +1,6 @@
 """Times every command at a usual size and at ten times that, and the largest runs, for docs/performance.md.
 
-python tests/benchmarks/wide.py [commands] [matches] [sizes] [kills]
+python tests/benchmarks/wide.py [commands] [users_code] [matches] [sizes] [kills]
 """
 
 import os
@@ -112,6 +112,56 @@ def commands():
     print(f"| a first run, compiling | the three learners | {cold} | |")
 
 
+SIMULATOR = """
+import random, arena
+def ring(rng, *, size: int):
+    def rule(place, move, reply):
+        return arena.Transition((place + random.choice([0, move - reply, 1])) % size, reward=(place == 0) * move)
+    return arena.game_from_rules(0, rule, actions=[0, 1], samples=1000, discount=0.9)
+"""
+
+
+def users_code():
+    """What runs a user's Python or plays a match again, by the command and from Python."""
+    print("| Work | Usual size | By command | Ten times that | From Python | Ten times that |")
+    print("|---|---|--:|--:|--:|--:|")
+    write("ring.py", SIMULATOR)
+    greedy = f"{ROOT / 'tests/learners.py'}:GreedyRemembers"
+
+    def match(game, agent, opponent, horizon, *, explain=False):
+        command = ["match", game, agent, opponent, "--horizon", horizon, *["--explain"] * explain]
+        return command, lambda: arena.play(game, agent, opponent, horizon=horizon, explain=explain)
+
+    def tournament(k):
+        path = spec(f"own{k}", 1000 * k, 20, [greedy], "garnet")
+        return ["tournament", path], lambda: arena.run(path, out=f"python{k}")
+
+    def solve(game):
+        return ["solve", game], lambda: arena.solve(game)
+
+    jobs = {
+        "A tournament of an `Agent` | 40 matches of 1,000 steps": tournament,
+        "The same again, checked and reused | ": tournament,
+        "`verify` | those matches": lambda k: (["verify", f"runs/own{k}"], lambda: arena.verify(f"runs/own{k}")),
+        "Forecasting ε-greedy | 10⁴ steps": lambda k: match("intrusion", greedy, "best-response", k * 10**4),
+        "`--explain` | 10⁶ steps": lambda k: match("alesia", "q-learning", "uniform", k * 10**6, explain=True),
+        "`samples=1000` | 100 states": lambda k: solve(f"ring.py:ring,size={100 * k}"),
+        "`linear-vi`, 10⁵ steps | 30 states": lambda k: match(
+            f"linear,states={30 * k},deadline=4", "linear-vi", "uniform", 10**5
+        ),
+    }
+    for name, job in jobs.items():
+        by_command = []
+        from_python = []
+        for k in (1, 10):
+            command, call = job(k)
+            if k == 1 and command[0] == "match":
+                call()  # compiles
+            by_command.append(cost(*command))
+            from_python.append(duration(*race(call, rounds=1, warm_up=False)))
+        print(f"| {name} | {' | '.join(by_command + from_python)} |", flush=True)
+
+
 def matches():
     """From Python, on a small game and on one with ten times the states."""
     print("| `arena.play`, 10⁵ steps | Garnet, 12 states | 120 states |\n|---|--:|--:|")
@@ -183,6 +233,6 @@ def kills(times=50):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in (commands, matches, sizes, kills):
+        for part in (commands, users_code, matches, sizes, kills):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part()
