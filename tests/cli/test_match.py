@@ -105,7 +105,7 @@ def test_labels_stay_text_in_an_explanation_and_a_trace(here):
         "match", "labelled.py:game", "uniform", "uniform", "--explain", "--horizon", 8, "--trace", "t.csv"
     )
     assert r"=[b]\x1b[2J" in said.stdout
-    assert "[/] 50%, b 50%" in said.stdout
+    assert "[/]: 50%, b: 50%" in said.stdout
     assert set(pd.read_csv("t.csv").state_label) == {r"'=[b]\x1b[2J"}
 
 
