@@ -116,7 +116,7 @@ def table(name):
             blind.append("")
         elif worst[0] == worst[1]:
             worst[1] = blind[1] = "same"
-        yield f"| `{learner}` | {' | '.join(worst + blind)} | {forms[0].gain:.0%} |"
+        yield f"| `{learner}` | {' | '.join(worst + blind)} | {forms[0].gain:.0%} |".replace("| -", "| −")
     yield ""
 
 
