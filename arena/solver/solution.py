@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arena.arrays import Floats, frozen
+from arena.compiled.keeping import kept, key_of
 from arena.errors import InputError
 from arena.game.checks import SUM_TOLERANCE, numbers
 from arena.game.model import Game
@@ -24,6 +25,8 @@ DWARFS = 1e3  # the ratio of rewards past which the largest no longer set the pr
 PROMPT = 30  # sweeps, in which most games are solved
 LONG_ROUND = 1e4  # steps, past which the rounding in J shows in what a round is worth
 BUDGET = 5e9  # transitions looked at before giving up
+LARGE = 500_000  # transitions, from which on a solution is kept in the cache folder if it is slow to find
+SLOW = 3.0  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +113,12 @@ def _planner(game: Game, units: Units) -> Planner:
 
 def solve_game(game: Game) -> Solution:
     """Solve a game to within 1e-9 of its reward range, or raise `Uncertified` with the cause."""
+    if len(game.rows.weights) < LARGE:
+        return _solve(game)
+    return kept("solutions", key_of(game.fingerprint, "game", "solver"), lambda: _solve(game), least_seconds=SLOW)
+
+
+def _solve(game: Game) -> Solution:
     low, high = game.reward_range
     units = Units(low, high - low)
     planner = _narrowest(game, units)
