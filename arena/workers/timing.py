@@ -71,9 +71,9 @@ class _Planner:
         recent = sum(step >= now // 2 for step in self.steps)
         episode = self.episode
         rates = np.zeros(len(times))
-        if episode.pooled and np.ndim(episode.visit_limit):  # the stages share their counts
-            joint_actions = min(joint_actions, np.size(episode.visit_limit))
         if episode.visit_limit is not None:  # counts double ever more rarely, once most pairs have been tried
+            if episode.pooled and np.ndim(episode.visit_limit):  # the stages share their counts
+                joint_actions = min(joint_actions, np.size(episode.visit_limit))
             rates += max(recent, 0.5) / (now - now // 2) * (joint_actions + 0.7 * now) / (joint_actions + times)
         if episode.steps is not None:
             asked = np.unique(np.geomspace(now, times[-1], 4).astype(int))

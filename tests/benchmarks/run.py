@@ -3,6 +3,11 @@
     python tests/benchmarks/run.py [--old-python PYTHON] [WORD ...]
 
 It needs the extra `bench`. WORDs choose among the groups below. Each time is the least of a few, taken in turns.
+statisticalRL and sgamesolver need NumPy 1, so they get an environment of their own, whose Python is `--old-python`:
+
+    python3.11 -m venv old
+    old/bin/pip install statisticalRL-learners statisticalRL-environments cython wheel pandas
+    old/bin/pip install --no-build-isolation sgamesolver
 """
 
 import argparse
