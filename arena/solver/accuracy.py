@@ -34,9 +34,9 @@ def doubts(game: Game, solution: Solution) -> Doubts:
         return Doubts(value, value + 4 * _bias_correction(game, solution), 0.0, 0.0)
     steps = steps_that_count(game)
     round_value = length * bracket + steps * rounding
-    bias = min(2 * round_value, bracket + rounding + 4 * _bias_correction(game, solution))
     if game.discount is None:
-        return Doubts(round_value / length, bias, round_value + game.left_out * largest, 0.0)
+        return Doubts(round_value / length, 2 * round_value, round_value + game.left_out * largest, 0.0)
+    bias = min(2 * round_value, bracket + rounding + 4 * _bias_correction(game, solution))
     length_doubt = HALF_ULP * length**2
     if steps < length:
         round_value += HALF_ULP * steps**2 * largest

@@ -7,6 +7,7 @@ from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from arena.tables.results import Results, load
@@ -15,7 +16,7 @@ from arena.views.wording import count, number
 
 TUNED = "tuned "  # begins the label of a published learner whose parameters were tuned
 WEAK = "uniform"  # the label of the weak opponent
-FIGURES = {"worst": "worst_regret", "blind": "worst_regret_blind"}
+ENDS = ["", "_low", "_high"]  # of the columns of a figure and its interval
 BASELINES = {"tuned": "the best tuned published learner", "best": "the best of all"}
 
 
@@ -34,18 +35,18 @@ class Benchmark:
 
     @cached_property
     def places(self) -> pd.DataFrame:
-        """Each ratio is a geometric mean over the games, with its interval in the columns `_low` and `_high`."""
+        """Each ratio has its interval in the columns `_low` and `_high`."""
         overall = self.results.overall.set_index("agent")
         places = overall.loc[list(self.agents), ["position", "rank", "rank_worst", "understated", "faults"]]
         places["entrants"] = len(overall)
         stored = [label for label in overall.index if label not in self.agents]
         baselines = {"tuned": [label for label in stored if label.startswith(TUNED)], "best": stored}
-        for short, figure in FIGURES.items():
-            results = self.results if short == "worst" else load(self.folder, rank_by=figure)  # type: ignore[arg-type]
-            for kind, labels in baselines.items():
-                ratios = results.ratios(to=labels).drop_duplicates("agent", keep="last").set_index("agent")
-                for end in ("", "_low", "_high"):
-                    places[f"{short}_to_{kind}{end}"] = ratios[f"ratio{end}"] if labels else nan
+        for kind, labels in baselines.items():
+            worst = self.results.ratios(to=labels).drop_duplicates("agent", keep="last").set_index("agent")
+            blind = _blind_ratios(overall, labels)
+            for end in ENDS:
+                places[f"worst_to_{kind}{end}"] = worst[f"ratio{end}"] if labels else nan
+                places[f"blind_to_{kind}{end}"] = blind[end]
         return places.join(gains_and_times(self.results, stored)).reset_index()
 
     @property
@@ -89,6 +90,22 @@ class Benchmark:
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
+
+
+def _blind_ratios(overall: pd.DataFrame, baselines: list[str]) -> pd.DataFrame:
+    """By agent, its overall history-only regret over the best baseline's. The interval covers both figures' own.
+
+    That regret is near or below 0 on many games, so the games' own ratios have no geometric mean.
+    """
+    figures = overall[[f"worst_regret_blind{end}" for end in ENDS]].set_axis(ENDS, axis=1)
+    ratios = pd.DataFrame(nan, figures.index, ENDS)
+    for best, low, high in figures.loc[baselines].nsmallest(1, "").to_numpy():
+        if best > 0:
+            ratios[""] = figures[""] / best
+        if low > 0:
+            ratios["_low"] = np.minimum(figures["_low"] / low, figures["_low"] / high)
+            ratios["_high"] = np.maximum(figures["_high"] / low, figures["_high"] / high)
+    return ratios
 
 
 def gains_and_times(results: Results, baselines: list[str]) -> pd.DataFrame:

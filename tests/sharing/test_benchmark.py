@@ -63,6 +63,8 @@ def test_a_copy_of_a_bundled_learner_gets_its_stored_figures_and_can_be_verified
 
     best = board.unstack().drop(mine).filter(like="tuned ", axis=0).min()
     assert f"worst regret is {np.exp(np.log(board[mine] / best).mean()):.2f} times that of the best tuned" in said
+    blind = results.overall.set_index("agent").worst_regret_blind
+    assert said.count(f" {blind[mine] / blind.drop(mine).min():.2f}\n") == 1
     assert said.splitlines()[-1].startswith(f"`{mine}` is **#{results.overall.set_index('agent').position[mine]} of ")
 
     write("mine.py", source.replace("arena.Episode(", "arena.Episode(min_steps=9, "))
