@@ -1,11 +1,10 @@
 """Runs the real command, and writes the files that it reads."""
 
-import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +13,7 @@ from typer.testing import CliRunner
 
 from arena.cli.app import app
 from arena.errors import InputError
+from arena.store.database import FILE, Store
 from arena.text import printable
 
 ROOT = Path(__file__).parent.parent
@@ -78,10 +78,10 @@ def wait_until(condition, seconds=180):
 
 def stored_keys(folder):
     """The key of every row of a store, current or replaced."""
-    if not (path := Path(folder, "results.sqlite").absolute()).exists():
+    if not Path(folder, FILE).exists():
         return []
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
-        return [key for (key,) in db.execute("SELECT key FROM matches")]
+    with Store(Path(folder)) as store:  # which recovers a commit that a kill cut short
+        return [key for _, key, _ in store.after(0)]
 
 
 def assert_same_matches(results, others):

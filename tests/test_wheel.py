@@ -16,7 +16,7 @@ def test_the_wheel_is_whole_and_works_outside_the_checkout(here):
     names = zipfile.ZipFile(wheel).namelist()
     packages = {name.partition("/")[0] for name in names if ".dist-info" not in name}
     assert packages == {"arena", "arena_agents", "arena_opponents", "arena_games", "arena_benchmarks"}
-    assert "arena/py.typed" in names
+    assert {"arena/py.typed", "arena_benchmarks/poster-1/results.sqlite.xz"} <= set(names)
 
     env = install(here / "site", wheel)
     env["PYTHONPATH"] = str(here / "site")

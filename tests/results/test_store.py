@@ -71,6 +71,23 @@ def test_when_a_run_ends_one_file_is_the_whole_store_even_while_it_is_read(tmp_p
     assert {path.name for path in write(tmp_path / "alone", PLAN, lambda *_: 1.0).iterdir()} == {FILE, "writer.lock"}
 
 
+def test_a_commit_that_a_kill_cut_short_is_left_out_by_readers_and_by_the_next_writer(tmp_path):
+    folder = write(tmp_path, PLAN, lambda *_: 1.0)
+    before = arena.load(folder).matches
+    cut_short = """
+import os, sqlite3, sys
+db = sqlite3.connect(sys.argv[1])
+db.execute("PRAGMA cache_size = 1")  # so that the change reaches the file before its commit
+db.execute("UPDATE matches SET curves = zeroblob(100000)")
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", cut_short, folder / FILE], check=True)
+    assert (folder / f"{FILE}-journal").stat().st_size
+    assert arena.load(folder).matches.equals(before)
+    with Writer(folder, PLAN):
+        assert arena.load(folder).matches.equals(before)
+
+
 def test_a_reader_that_holds_on_delays_a_batch_and_loses_nothing(tmp_path):
     with Writer(tmp_path, PLAN) as writer, closing(sqlite3.connect(tmp_path / FILE)) as reader:
         assert reader.execute("PRAGMA journal_mode").fetchone() == ("delete",)  # which is safe between machines
