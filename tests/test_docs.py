@@ -70,8 +70,13 @@ def test_links_and_public_names_exist(page):
     assert set(re.findall(r"\barena\.(\w+)", text)) <= set(dir(arena))
 
 
+@pytest.mark.slow
 def test_the_readme_example(here):
     code = {language: text for _, language, text in blocks("../README.md")}
     write("mine.py", code["python"])
-    said = arena_command("tournament", write("spec.toml", code["toml"].replace("100_000", "100"))).stdout
-    assert said.count("mine.py:Copycat") >= 3
+    write("spec.toml", code["toml"].replace("100_000", "100"))
+    assert blocks("sharing.md")[0][2].strip() in code["sh"]
+    for _, command, *arguments in (shlex.split(line, comments=True) for line in code["sh"].splitlines()):
+        if command != "view":  # which needs a terminal
+            said = arena_command(command, *arguments).stdout
+            assert ("index.html" if command == "report" else "mine.py:Copycat") in said

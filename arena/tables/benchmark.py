@@ -41,11 +41,20 @@ class Benchmark:
         places["entrants"] = len(overall)
         stored = [label for label in overall.index if label not in self.agents]
         baselines = {"tuned": [label for label in stored if label.startswith(TUNED)], "best": stored}
+        geometric = {
+            kind: self.results.ratios(to=labels).drop_duplicates("agent", keep="last").set_index("agent")
+            for kind, labels in baselines.items()
+            if labels
+        }
+        is_blank = [ratios.ratio.reindex(places.index).isna() for ratios in geometric.values()]
+        places["of_averages"] = np.any(is_blank, axis=0)  # as some regret is 0 or less
         for kind, labels in baselines.items():
-            worst = self.results.ratios(to=labels).drop_duplicates("agent", keep="last").set_index("agent")
-            blind = _blind_ratios(overall, labels)
+            worst = _ratios_of_averages(overall, "worst_regret", labels)
+            blind = _ratios_of_averages(overall, "worst_regret_blind", labels)
             for end in ENDS:
-                places[f"worst_to_{kind}{end}"] = worst[f"ratio{end}"] if labels else nan
+                column = f"worst_to_{kind}{end}"
+                places[column] = geometric[kind][f"ratio{end}"] if labels else nan
+                places[column] = places[column].mask(places.of_averages, worst[end])
                 places[f"blind_to_{kind}{end}"] = blind[end]
         return places.join(gains_and_times(self.results, stored)).reset_index()
 
@@ -60,7 +69,8 @@ class Benchmark:
         place = f"`{label}` is **#{row['position']} of {row['entrants']}** on Arena's benchmark `{self.suite}`"
         known = {kind: words for kind, words in BASELINES.items() if not isnan(row[f"worst_to_{kind}"])}
         ratios = [f"{_ratio(row, f'worst_to_{kind}')} times that of {words}" for kind, words in known.items()]
-        return f"{place} ({repetitions})." + (f" Its worst regret is {', and '.join(ratios)}." if ratios else "")
+        subject = "Averaged over the games, its" if row["of_averages"] else "Its"
+        return f"{place} ({repetitions})." + (f" {subject} worst regret is {', and '.join(ratios)}." if ratios else "")
 
     def lines(self) -> Iterator[str]:
         """What `arena benchmark` prints."""
@@ -75,9 +85,11 @@ class Benchmark:
                 else f", and its rank lies from {row['rank']} to {row['rank_worst']}"
             )
             yield f"{row['agent']} is #{row['position']} of {row['entrants']} on {self.suite}{ranks}."
-            yield f"  {'Lower is better; 95% intervals':38}{'Worst regret':24}History-only regret"
+            yield f"  {'Lower is better; 95% intervals':38}{'Worst regret':28}History-only regret"
             for kind, words in BASELINES.items():
-                yield f"  {'over ' + words:38}{_ratio(row, f'worst_to_{kind}'):24}{_ratio(row, f'blind_to_{kind}')}"
+                yield f"  {'over ' + words:38}{_ratio(row, f'worst_to_{kind}'):26}  {_ratio(row, f'blind_to_{kind}')}"
+            if row["of_averages"]:
+                yield "  A worst regret is 0 or less on some game, so these are ratios of averages over the games."
             if not isnan(row["gain"]):
                 yield f"  From the weak opponent it gains {row['gain']:.0%} of the most that a baseline does."
             yield f"  It takes {number(1e6 * row['seconds_per_step'])} microseconds a step."
@@ -92,12 +104,12 @@ class Benchmark:
         return "\n".join(self.lines())
 
 
-def _blind_ratios(overall: pd.DataFrame, baselines: list[str]) -> pd.DataFrame:
-    """By agent, its overall history-only regret over the best baseline's. The interval covers both figures' own.
+def _ratios_of_averages(overall: pd.DataFrame, figure: str, baselines: list[str]) -> pd.DataFrame:
+    """By agent, an overall figure over the best baseline's. The interval covers both figures' own.
 
-    That regret is near or below 0 on many games, so the games' own ratios have no geometric mean.
+    Where a regret is 0 or less on some game, as history-only regret often is, the games' ratios have no geometric mean.
     """
-    figures = overall[[f"worst_regret_blind{end}" for end in ENDS]].set_axis(ENDS, axis=1)
+    figures = overall[[figure + end for end in ENDS]].set_axis(ENDS, axis=1)
     ratios = pd.DataFrame(nan, figures.index, ENDS)
     for best, low, high in figures.loc[baselines].nsmallest(1, "").to_numpy():
         if best > 0:

@@ -73,6 +73,14 @@ def test_a_copy_of_a_bundled_learner_gets_its_stored_figures_and_can_be_verified
     assert all(mine in pair for pair in differing)
 
 
+def test_an_agent_without_regret_on_one_game_still_gets_a_ratio(here):
+    placed = arena.benchmark("fixed", suite="unseen", repetitions=2, workers=1)
+    assert placed.results.leaderboard.query("agent == 'fixed'").worst_regret.min() == 0
+    worst = placed.results.overall.set_index("agent").worst_regret
+    assert placed.places.worst_to_best[0] == pytest.approx(worst["fixed"] / worst.min())
+    assert "Averaged over the games, its worst regret is" in placed.markdown
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
