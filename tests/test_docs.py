@@ -80,3 +80,4 @@ def test_the_readme_example(here):
         if command != "view":  # which needs a terminal
             said = arena_command(command, *arguments).stdout
             assert ("index.html" if command == "report" else "mine.py:Copycat") in said
+            assert command != "tournament" or said.count("mine.py:Copycat") >= 3

@@ -73,7 +73,8 @@ class KernelCache:
         if fingerprint.digest is None or result.lifted or result.library.has_dynamic_globals:
             return
         if not any(map(_is_outdated, _helpers(fingerprint))):
-            _write(self._path(fingerprint.digest, signature, result.codegen), serialize.dumps(result._reduce()))
+            path = self._path(fingerprint.digest, signature, result.codegen)
+            write_entry(path, serialize.dumps(result._reduce()), KEPT_PER_KERNEL)
 
     def flush(self) -> None:
         _compiled_as.pop(self._function, None)
@@ -99,11 +100,10 @@ def _is_outdated(helper: Any) -> bool:
 
 
 def _read(path: Path, context: Any) -> Any:
+    if (content := read_entry(path)) is None:
+        return None
     try:
-        content = path.read_bytes()
-        if hashlib.sha256(content[32:]).digest() != content[:32]:
-            return None
-        payload = pickle.loads(content[32:])
+        payload = pickle.loads(content)
     except OSError, ImportError, AttributeError:
         return None
     # Loading needs only the runtime. numba would also import its whole compiler here, which is slow.
@@ -111,10 +111,22 @@ def _read(path: Path, context: Any) -> Any:
     return compiler.CompileResult._rebuild(context, *payload)
 
 
-def _write(path: Path, content: bytes) -> None:
-    """The checksum in front lets a reader ignore an entry that is damaged, or still being written."""
+def read_entry(path: Path) -> memoryview | None:
+    """What `write_entry` put in a file, if that is there and whole."""
+    with suppress(OSError):
+        content = memoryview(path.read_bytes())
+        if hashlib.sha256(content[32:]).digest() == content[:32]:
+            return content[32:]
+    return None
+
+
+def write_entry(path: Path, content: bytes, most: int) -> None:
+    """Write a file, and leave only the `most` newest in its folder.
+
+    The checksum in front lets a reader ignore an entry that is damaged, or still being written.
+    """
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(hashlib.sha256(content).digest() + content)
-        for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-KEPT_PER_KERNEL]:
+        for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-most]:
             old.unlink()

@@ -1,9 +1,7 @@
 """Keeps values that are slow to make in the cache folder."""
 
 import hashlib
-import os
 import pickle
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,11 +10,9 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from arena.compiled.cache import cache_folder
+from arena.compiled.cache import cache_folder, read_entry, write_entry
 
 KEPT = 32  # of each kind; those that were used longest ago make room
-
-_DIGEST_BYTES = 32
 
 
 def kept[Value](kind: str, key: str, make: Callable[[], Value], *, least_seconds: float = 0.0) -> Value:
@@ -25,29 +21,16 @@ def kept[Value](kind: str, key: str, make: Callable[[], Value], *, least_seconds
     A damaged file, or a folder that cannot be written, only costs time.
     """
     path = cache_folder() / kind / key
-    with suppress(OSError):
-        content = memoryview(path.read_bytes())
-        if hashlib.sha256(content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
-            value: Value = pickle.loads(content[_DIGEST_BYTES:])
-            with suppress(OSError):
-                path.touch()
-            return value
+    if (content := read_entry(path)) is not None:
+        with suppress(OSError):
+            path.touch()
+        value: Value = pickle.loads(content)
+        return value
     began = time.process_time()
     value = make()
     if time.process_time() - began >= least_seconds:
-        with suppress(OSError):
-            _write(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), path)
+        write_entry(path, pickle.dumps(value, pickle.HIGHEST_PROTOCOL), KEPT)
     return value
-
-
-def _write(pickled: bytes, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(hashlib.sha256(pickled).digest())
-        file.write(pickled)
-    os.replace(file.name, path)
-    for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-KEPT]:
-        old.unlink()
 
 
 def key_of(text: str, *packages: str) -> str:

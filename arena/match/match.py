@@ -76,9 +76,9 @@ class Match:
         self._steps = np.zeros(1, np.int64)
         self._outcomes = solved.outcomes(feedback != ["full", "full"])
         self._taken = Rows(self._outcomes.starts, self._outcomes.states, np.zeros(len(self._outcomes.states)))
-        (self.first, self.second), self._restrictions = zip(
-            *map(self._seat, (1, 2), players, feedback, strict=True), strict=True
-        )
+        self.first, first_restriction = self._seat(1, players[0], feedback[0])
+        self.second, second_restriction = self._seat(2, players[1], feedback[1])
+        self._restrictions = first_restriction, second_restriction
         # Each side's drivers: the agent, then any stand-in. A side that is shown the other's table goes last.
         first_watches, second_watches = (not POLICY_SIGHTS.isdisjoint(player.sees) for player in players)
         self._sides: list[list[SeatDriver]] = [[self.first], [self.second]]
